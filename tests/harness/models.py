@@ -1,0 +1,236 @@
+"""A compact builder of BPMN models, for either dialect.
+
+    Process("order", [
+        Task("reserve", catch={"NO_STOCK": [UserTask("call_customer")]}),
+        Parallel([[Task("charge")], [Task("pack")]]),
+    ]).xml("camunda7")
+
+A list of steps runs in order. `catch` maps a BPMN error code (None for any) to the steps that
+follow it. Elements without an `id` are named after their kind: task1, task2, call1...
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+Dialect = Literal["camunda7", "camunda8"]
+Steps = Sequence["Step"]
+Catchers = Mapping[str | None, Steps]
+
+_NAMESPACES = {
+    "camunda7": {"xmlns:camunda": "http://camunda.org/schema/1.0/bpmn"},
+    "camunda8": {"xmlns:zeebe": "http://camunda.org/schema/zeebe/1.0"},
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """A service task. With `each`, it runs in parallel for every `item` from 0 to each - 1."""
+
+    job_type: str
+    _: KW_ONLY
+    id: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    priority: int | None = None
+    each: int | None = None
+    catch: Catchers = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class UserTask:
+    id: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call activity that hands its variables and business key to the called process."""
+
+    process: str
+    catch: Catchers = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Subprocess:
+    """`catch` is on its boundary; `handle` gives it event subprocesses."""
+
+    steps: Steps
+    catch: Catchers = field(default_factory=dict)
+    handle: Catchers = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Parallel:
+    branches: Sequence[Steps]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Takes `then` if the Boolean `variable` is true. The engine fails if there is none."""
+
+    variable: str
+    then: Steps
+    otherwise: Steps = ()
+
+
+Step = Task | UserTask | Call | Subprocess | Parallel | Choice
+
+
+@dataclass(frozen=True)
+class Process:
+    key: str
+    steps: Steps
+    _: KW_ONLY
+    handle: Catchers = field(default_factory=dict)
+    version_tag: str | None = None
+
+    def xml(self, dialect: Dialect) -> bytes:
+        return _Writer(dialect).document(self)
+
+
+class _Writer:
+    def __init__(self, dialect: Dialect) -> None:
+        self.zeebe = dialect == "camunda8"
+        self.counts: Counter[str] = Counter()
+        self.root = Element(
+            "definitions",
+            {"xmlns": "http://www.omg.org/spec/BPMN/20100524/MODEL", **_NAMESPACES[dialect]},
+            id="definitions",
+            targetNamespace="urn:lockstep",
+        )
+
+    def document(self, model: Process) -> bytes:
+        process = SubElement(self.root, "process", id=model.key, isExecutable="true")
+        if not self.zeebe:
+            process.set("camunda:historyTimeToLive", "1")
+        if model.version_tag and self.zeebe:
+            self.extend(process, "zeebe:versionTag", value=model.version_tag)
+        elif model.version_tag:
+            process.set("camunda:versionTag", model.version_tag)
+        self.fill(process, model.steps, model.handle)
+        indent(self.root)
+        return bytes(tostring(self.root, encoding="utf-8", xml_declaration=True))
+
+    def add(self, scope: Element, tag: str, kind: str, id: str | None = None) -> Element:
+        self.counts[kind] += 1
+        return SubElement(scope, tag, id=id or f"{kind}{self.counts[kind]}")
+
+    def extend(self, element: Element, tag: str, **attributes: str) -> Element:
+        extensions = element.find("extensionElements")
+        if extensions is None:
+            extensions = SubElement(element, "extensionElements")
+        return SubElement(extensions, tag, attributes)
+
+    def connect(self, scope: Element, source: Element, target: Element) -> Element:
+        flow = self.add(scope, "sequenceFlow", "flow")
+        flow.attrib.update(sourceRef=source.attrib["id"], targetRef=target.attrib["id"])
+        return flow
+
+    def fill(self, scope: Element, steps: Steps, handle: Catchers) -> None:
+        self.finish(scope, self.add(scope, "startEvent", "start"), steps)
+        for code, handling in handle.items():
+            handler = self.add(scope, "subProcess", "handler")
+            handler.set("triggeredByEvent", "true")
+            start = self.add(handler, "startEvent", "start")
+            self.catch_error(start, code)
+            self.finish(handler, start, handling)
+
+    def finish(self, scope: Element, source: Element, steps: Steps) -> None:
+        self.chain(scope, source, steps, self.add(scope, "endEvent", "end"))
+
+    def chain(self, scope: Element, source: Element, steps: Steps, target: Element) -> Element:
+        """Lead from `source` through `steps` to `target`, and return the first flow."""
+        flows = []
+        for step in steps:
+            entrance, exit = self.step(scope, step)
+            flows.append(self.connect(scope, source, entrance))
+            source = exit
+        flows.append(self.connect(scope, source, target))
+        return flows[0]
+
+    def step(self, scope: Element, step: Step) -> tuple[Element, Element]:
+        match step:
+            case Parallel():
+                return self.parallel(scope, step)
+            case Choice():
+                return self.choice(scope, step)
+            case UserTask():
+                activity = self.add(scope, "userTask", "user", step.id)
+                if self.zeebe:
+                    self.extend(activity, "zeebe:userTask")
+                return activity, activity
+            case Task():
+                activity = self.add(scope, "serviceTask", "task", step.id)
+                (self.zeebe_task if self.zeebe else self.external_task)(activity, step)
+            case Call():
+                activity = self.call(scope, step)
+            case Subprocess():
+                activity = self.add(scope, "subProcess", "subprocess")
+                self.fill(activity, step.steps, step.handle)
+        for code, following in step.catch.items():
+            boundary = self.add(scope, "boundaryEvent", "boundary")
+            boundary.set("attachedToRef", activity.attrib["id"])
+            self.catch_error(boundary, code)
+            self.finish(scope, boundary, following)
+        return activity, activity
+
+    def parallel(self, scope: Element, step: Parallel) -> tuple[Element, Element]:
+        fork, join = (self.add(scope, "parallelGateway", kind) for kind in ("fork", "join"))
+        for branch in step.branches:
+            self.chain(scope, fork, branch, join)
+        return fork, join
+
+    def choice(self, scope: Element, step: Choice) -> tuple[Element, Element]:
+        split, merge = (self.add(scope, "exclusiveGateway", kind) for kind in ("split", "merge"))
+        condition = SubElement(self.chain(scope, split, step.then, merge), "conditionExpression")
+        condition.text = f"={step.variable}" if self.zeebe else f"${{{step.variable}}}"
+        split.set("default", self.chain(scope, split, step.otherwise, merge).attrib["id"])
+        return split, merge
+
+    def external_task(self, element: Element, task: Task) -> None:
+        element.attrib.update({"camunda:type": "external", "camunda:topic": task.job_type})
+        if task.priority is not None:
+            element.set("camunda:taskPriority", str(task.priority))
+        if task.headers:
+            properties = self.extend(element, "camunda:properties")
+            for name, value in task.headers.items():
+                SubElement(properties, "camunda:property", name=name, value=value)
+        if task.each:
+            mapping = self.extend(element, "camunda:inputOutput")
+            SubElement(mapping, "camunda:inputParameter", name="item").text = "${loopCounter}"
+            loop = SubElement(element, "multiInstanceLoopCharacteristics")
+            SubElement(loop, "loopCardinality").text = str(task.each)
+
+    def zeebe_task(self, element: Element, task: Task) -> None:
+        self.extend(element, "zeebe:taskDefinition", type=task.job_type)
+        if task.headers:
+            headers = self.extend(element, "zeebe:taskHeaders")
+            for name, value in task.headers.items():
+                SubElement(headers, "zeebe:header", key=name, value=value)
+        if task.each:
+            loop = SubElement(element, "multiInstanceLoopCharacteristics")
+            items = f"={list(range(task.each))}"
+            self.extend(
+                loop, "zeebe:loopCharacteristics", inputCollection=items, inputElement="item"
+            )
+
+    def call(self, scope: Element, step: Call) -> Element:
+        element = self.add(scope, "callActivity", "call")
+        if self.zeebe:
+            self.extend(element, "zeebe:calledElement", processId=step.process)
+        else:
+            element.set("calledElement", step.process)
+            self.extend(element, "camunda:in", variables="all")
+            self.extend(element, "camunda:in", businessKey="#{execution.processBusinessKey}")
+        return element
+
+    def catch_error(self, event: Element, code: str | None) -> None:
+        definition = SubElement(event, "errorEventDefinition")
+        if code is not None:
+            error = self.add(self.root, "error", "error")
+            error.set("errorCode", code)
+            definition.set("errorRef", error.attrib["id"])
+        if not self.zeebe:
+            definition.set("camunda:errorCodeVariable", "errorCode")
+            definition.set("camunda:errorMessageVariable", "errorMessage")
