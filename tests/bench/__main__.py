@@ -1,0 +1,133 @@
+"""Times Lockstep beside the official Java clients, one after another on the same work.
+
+Each job updates one of 100,000 orders, inserts an audit row and returns one variable. Every
+contender has 8 connections, durable commits, and a dedupe row that stores the outcome. The run
+fails if the effects do not match the completions; a missed target is only reported.
+
+rows, on an engine in C that hands out endless jobs:
+  jdbc      against statements in a JDBC transaction
+  call      against one function call
+  group     the same, with group_commit
+  delay     with 5 ms to the engine
+  memory    PSS under that load
+rows, on the real Camunda 7:
+  backlog   1,500 waiting tasks
+  parallel  20 instances of 25 parallel tasks
+  idle      from a start to its effect
+
+contenders:
+  lockstep, lockstep-group
+  java-jdbc-N, java-call-N   N tuned clients (threads on Camunda 8); "default" is one, untuned
+"""
+
+import argparse
+import signal
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench import report
+from bench.rows import Row, Workload, rows_of
+from bench.stage import Sizes, Stage, open_stage
+from bench.usage import Sample
+from bench.workers import JAVA_NAME, LOCKSTEP_SETTINGS
+from harness import BUILD, CHECKOUT
+from harness.models import Dialect
+
+QUICK_SECONDS = 4
+
+
+def contender_name(name: str) -> str:
+    if name not in LOCKSTEP_SETTINGS and not JAVA_NAME.fullmatch(name):
+        raise argparse.ArgumentTypeError(f"no contender is called {name}")
+    return name
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "tests/bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    rows = [row.name for row in rows_of("camunda7")]
+    add("--quick", action="store_true", help=f"only the endless engine, {QUICK_SECONDS} s a turn")
+    add("--dialect", nargs="+", choices=["7", "8"], default=["7"], help="default: 7")
+    add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help="default: all")
+    add("--contenders", nargs="+", type=contender_name, metavar="NAME", help="default: the rows'")
+    add("--rounds", type=int, default=3, help="default: %(default)s")
+    add("--seconds", type=float, help=f"of a turn on the endless engine; default: {Sizes.seconds}")
+    add("--warm-up", type=float, default=Sizes.warm_up, help="seconds a JVM; default: %(default)s")
+    add("--java-batch", type=int, default=Sizes.java_batch, help="a client; default: %(default)s")
+    add("--prefix", type=Path, help="an installed Lockstep; default: build this checkout")
+    options = parser.parse_args()
+    if options.seconds is None:
+        options.seconds = QUICK_SECONDS if options.quick else Sizes.seconds
+    if min(options.rounds, options.seconds, options.java_batch) <= 0 or options.warm_up < 0:
+        parser.error("--rounds, --seconds and --java-batch must be positive, --warm-up 0 or more")
+    if not any(chosen_rows(options).values()):
+        parser.error("the real engine's rows need --dialect 7, without --quick")
+    return options
+
+
+def chosen_rows(options: argparse.Namespace) -> dict[Dialect, list[Row]]:
+    dialects: dict[str, Dialect] = {"7": "camunda7", "8": "camunda8"}
+    return {
+        dialect: [
+            row
+            for row in rows_of(dialect)
+            if row.name in options.rows and not (options.quick and row.workload.real)
+        ]
+        for dialect in map(dialects.__getitem__, options.dialect)
+    }
+
+
+def install_lockstep(options: argparse.Namespace) -> Path | None:
+    if options.contenders and LOCKSTEP_SETTINGS.keys().isdisjoint(options.contenders):
+        return None
+    if options.prefix:
+        return Path(options.prefix).resolve()
+    subprocess.run([CHECKOUT / "tests/build", "release"], check=True)
+    return BUILD / "release/install"
+
+
+def take_turns(
+    stage: Stage, dialect: Dialect, workload: Workload, contenders: Sequence[str], rounds: int
+) -> dict[str, list[Sample]]:
+    results: dict[str, list[Sample]] = {contender: [] for contender in contenders}
+    for turn in range(1, rounds + 1):
+        # Back and forth, so that a machine that drifts favours nobody.
+        for contender in contenders if turn % 2 else reversed(contenders):
+            sample = stage.measure(dialect, workload, contender)
+            results[contender].append(sample)
+            figure = f"{report.number(sample.figure)} {workload.unit}"
+            print(f"{workload.title}, round {turn}: {contender} {figure}", flush=True)
+    return results
+
+
+def measure_rows(
+    stage: Stage, dialect: Dialect, rows: Sequence[Row], options: argparse.Namespace
+) -> dict[Workload, dict[str, list[Sample]]]:
+    """Rows of one workload share its measurements."""
+    entrants: dict[Workload, set[str]] = {}
+    for row in rows:
+        names = options.contenders or [row.subject, *row.peers]
+        entrants.setdefault(row.workload, set()).update(names)
+    return {
+        workload: take_turns(stage, dialect, workload, sorted(names), options.rounds)
+        for workload, names in entrants.items()
+    }
+
+
+def main() -> None:
+    options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, which stops the servers.
+    sizes = Sizes(options.seconds, options.warm_up, options.java_batch)
+    with open_stage(install_lockstep(options), sizes) as stage:
+        for dialect, rows in chosen_rows(options).items():
+            results = measure_rows(stage, dialect, rows, options)
+            for workload, samples in results.items():
+                report.print_medians(dialect, workload, samples)
+            report.print_ratios(dialect, rows, results)
+    print("\nThe effects matched the completions in every measurement.")
+
+
+main()

@@ -1,0 +1,69 @@
+#include "dialect.h"
+#include "ledger.h"
+
+#include <stdlib.h>
+
+/* Like the engine's time-based UUIDs, ids rise in their first group. */
+#define UUID(group) "%1$08x-" group "-11f0-9c3b-0242ac120002"
+
+/* clang-format off */
+#define TASK_FORMAT                                                                                \
+    "{\"activityId\":\"touch-order\",\"activityInstanceId\":\"touch-order:" UUID("5a01") "\","     \
+    "\"errorMessage\":null,\"errorDetails\":null,\"executionId\":\"" UUID("5a02") "\","            \
+    "\"id\":\"" UUID("5a03") "\",\"lockExpirationTime\":\"%4$s\",\"createTime\":\"%5$s\","         \
+    "\"processDefinitionId\":\"bench:1:7d1c20e4-5a00-11f0-9c3b-0242ac120002\","                    \
+    "\"processDefinitionKey\":\"bench\",\"processDefinitionVersionTag\":null,"                     \
+    "\"processInstanceId\":\"" UUID("5a04") "\",\"retries\":null,\"suspended\":false,"             \
+    "\"workerId\":\"%3$s\",\"topicName\":\"touch-order\",\"tenantId\":null,"                       \
+    "\"variables\":{\"orderId\":{\"type\":\"String\",\"value\":\"order-%2$u\",\"valueInfo\":{}}}," \
+    "\"priority\":0,\"businessKey\":\"order-%2$u\",\"extensionProperties\":{}}"
+/* clang-format on */
+
+static char *format_date(gint64 time_us)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(time_us / G_USEC_PER_SEC);
+
+    return g_date_time_format(date, "%Y-%m-%dT%H:%M:%S.000+0000");
+}
+
+static void write_tasks(GString *output, const struct batch *batch)
+{
+    g_autofree char *deadline = format_date(batch->deadline_us);
+    g_autofree char *now = format_date(g_get_real_time());
+
+    g_string_append_c(output, '[');
+    for (guint32 job = batch->first; job < batch->end; job++) {
+        char task[MAX_JOB_TEXT];
+
+        g_snprintf(task, sizeof task, TASK_FORMAT, job, ledger_order(job), batch->worker, deadline,
+                   now);
+        g_string_append(output, job == batch->first ? "" : ",");
+        g_string_append(output, task);
+    }
+    g_string_append_c(output, ']');
+}
+
+static guint32 parse_task_id(const char *id)
+{
+    return (guint32)strtoul(id, NULL, 16);
+}
+
+const struct dialect camunda7 = {
+    .version_path = "/engine-rest/version",
+    .version_reply = "{\"version\":\"7.24.0\"}",
+    .fetch_path = "/engine-rest/external-task/fetchAndLock",
+    .count_field = "\"maxTasks\"",
+    .worker_field = "\"workerId\"",
+    .lock_field = "\"lockDuration\"",
+    .write_jobs = write_tasks,
+    .job_path = "/engine-rest/external-task/",
+    .parse_job_id = parse_task_id,
+    .commands =
+        {
+            {"/complete", VERDICT_COMPLETED},
+            {"/failure", VERDICT_FAILED},
+            {"/unlock", VERDICT_RETURNED},
+            {"/lock", VERDICT_NONE},
+            {"/extendLock", VERDICT_NONE},
+        },
+};

@@ -1,0 +1,44 @@
+/* What differs between the two engines' job APIs: paths, field names and the shape of a job. */
+#ifndef BENCH_DIALECT_H
+#define BENCH_DIALECT_H
+
+#include "ledger.h"
+
+enum {
+    MAX_JOB_TEXT = 2048,
+    MAX_COMMANDS = 5
+};
+
+/* The jobs of one fetch, numbered from first up to but not including end. */
+struct batch {
+    guint32 first;
+    guint32 end;
+    const char *worker;
+    gint64 deadline_us;
+};
+
+/* A command's path is the dialect's job_path, the job's id, and this ending. */
+struct command {
+    const char *ending;
+    enum verdict verdict;
+};
+
+struct dialect {
+    const char *version_path;
+    const char *version_reply;
+
+    const char *fetch_path;
+    const char *count_field;
+    const char *worker_field;
+    const char *lock_field;
+    void (*write_jobs)(GString *output, const struct batch *batch);
+
+    const char *job_path;
+    guint32 (*parse_job_id)(const char *id);
+    struct command commands[MAX_COMMANDS];
+};
+
+extern const struct dialect camunda7;
+extern const struct dialect camunda8;
+
+#endif

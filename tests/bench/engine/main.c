@@ -1,0 +1,117 @@
+/* An engine that costs almost nothing, so that the worker is the bottleneck. It hands out endless
+ * jobs of one type in both dialects and counts the answers. Locks never expire.
+ *
+ * Usage: endless-engine DELAY_MS
+ *   GET /bench/ledger    the counts
+ *   POST /bench/close    hand out no more jobs
+ */
+#include "dialect.h"
+#include "http.h"
+#include "ledger.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_WORKER_NAME = 255,
+    MAX_DELAY_MS = 1000
+};
+
+static const struct dialect *const dialects[] = {&camunda7, &camunda8};
+
+/* The text from a field's value on. A search is enough for the clients' own flat requests. */
+static const char *field(const char *json, const char *quoted_name)
+{
+    const char *name = strstr(json, quoted_name);
+
+    if (!name)
+        return "";
+    name += strlen(quoted_name);
+    return name + strspn(name, ": \"");
+}
+
+static void fetch(const struct dialect *dialect, const char *json, struct reply *reply)
+{
+    const char *name = field(json, dialect->worker_field);
+    g_autofree char *worker = g_strndup(name, MIN(strcspn(name, "\""), MAX_WORKER_NAME));
+    gint64 lock_ms = strtol(field(json, dialect->lock_field), NULL, 10);
+    guint32 wanted = (guint32)strtoul(field(json, dialect->count_field), NULL, 10);
+    struct batch batch = {
+        .worker = worker,
+        .deadline_us = g_get_real_time() + lock_ms * G_TIME_SPAN_MILLISECOND,
+    };
+    guint32 count = ledger_hand_out(wanted, &batch.first);
+
+    batch.end = batch.first + count;
+    dialect->write_jobs(reply->body, &batch);
+    reply->idle = count == 0;
+}
+
+/* Takes a command on an open job; a completion must carry the handler's variable. */
+static bool settle(const struct dialect *dialect, const struct request *request)
+{
+    const char *id = request->path + strlen(dialect->job_path);
+    const char *ending = id + strcspn(id, "/");
+    guint32 job = dialect->parse_job_id(id);
+
+    for (size_t i = 0; i < MAX_COMMANDS; i++) {
+        const struct command *command = &dialect->commands[i];
+
+        if (g_strcmp0(command->ending, ending) != 0 || !ledger_is_open(job))
+            continue;
+        if (command->verdict == VERDICT_COMPLETED && !strstr(request->body, "\"orderVersion\""))
+            return false;
+        ledger_settle(job, command->verdict);
+        return true;
+    }
+    return false;
+}
+
+static bool serve_dialect(const struct dialect *dialect, const struct request *request,
+                          struct reply *reply)
+{
+    if (strcmp(request->path, dialect->fetch_path) == 0)
+        fetch(dialect, request->body, reply);
+    else if (strcmp(request->path, dialect->version_path) == 0)
+        g_string_assign(reply->body, dialect->version_reply);
+    else if (g_str_has_prefix(request->path, dialect->job_path) && settle(dialect, request))
+        reply->status = 204;
+    else
+        return false;
+    return true;
+}
+
+static bool serve_control(const struct request *request, struct reply *reply)
+{
+    if (strcmp(request->path, "/bench/close") == 0)
+        ledger_close();
+    else if (strcmp(request->path, "/bench/ledger") != 0)
+        return false;
+    ledger_write_json(reply->body);
+    return true;
+}
+
+static void serve(const struct request *request, struct reply *reply)
+{
+    reply->status = 200;
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        if (serve_dialect(dialects[i], request, reply))
+            return;
+    }
+    if (serve_control(request, reply))
+        return;
+    warnx("refused %s %s %s", request->method, request->path, request->body);
+    ledger_count_refusal();
+    reply->status = 404;
+    g_string_assign(reply->body, "{\"type\":\"RestException\",\"title\":\"NOT_FOUND\"}");
+}
+
+int main(int argc, char **argv)
+{
+    gint64 delay_ms = 0;
+
+    if (argc != 2 || !g_ascii_string_to_signed(argv[1], 10, 0, MAX_DELAY_MS, &delay_ms, NULL))
+        errx(EXIT_FAILURE, "usage: endless-engine DELAY_MS");
+    http_serve(serve, (int)delay_ms);
+}

@@ -1,0 +1,90 @@
+"""The servers that measurements share. Each is started, and warmed, when first needed."""
+
+import functools
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import endless, real
+from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
+from bench.usage import Sample
+from bench.work import Template
+from bench.workers import LOCKSTEP_SETTINGS, Jvm, Worker, run_lockstep
+from harness.models import Dialect
+from harness.postgres import Postgres
+
+# Room for the whole run's data and log, so that no checkpoint falls inside a measurement.
+POSTGRES_SETTINGS = {"shared_buffers": "512MB", "max_wal_size": "8GB", "checkpoint_timeout": "1h"}
+
+WARM_UP_PEERS = ("java-jdbc-8", "java-call-8")
+
+
+@dataclass(frozen=True)
+class Sizes:
+    seconds: float = 8
+    warm_up: float = 45
+    java_batch: int = 50
+    waiting_tasks: int = 1500
+    parallel_instances: int = 20
+    idle_starts: int = 20
+
+
+@contextmanager
+def open_stage(prefix: Path | None, sizes: Sizes) -> Iterator["Stage"]:
+    """`prefix` is where Lockstep is installed; the Java contenders need none."""
+    with Postgres(fsync=True, settings=POSTGRES_SETTINGS) as postgres, ExitStack() as servers:
+        yield Stage(Template(postgres, prefix), servers, prefix, sizes)
+
+
+class Stage:
+    def __init__(
+        self, template: Template, servers: ExitStack, prefix: Path | None, sizes: Sizes
+    ) -> None:
+        self._template = template
+        self._servers = servers
+        self._prefix = prefix
+        self._sizes = sizes
+        self._jvms: dict[Dialect, Jvm] = {}
+        self._real: real.RealEngine | None = None
+
+    def measure(self, dialect: Dialect, workload: Workload, contender: str) -> Sample:
+        """Raises unless the effects in the database match the engine's completions."""
+        worker, sizes = self._worker(dialect, contender), self._sizes
+        if workload.delay_ms is not None:
+            return endless.jobs_a_second(
+                self._template, worker, dialect, workload.delay_ms, sizes.seconds
+            )
+        engine = self._real_engine(worker)
+        run, instances = {
+            BACKLOG: (engine.backlog, sizes.waiting_tasks),
+            PARALLEL: (engine.parallel, sizes.parallel_instances),
+            IDLE: (engine.idle, sizes.idle_starts),
+        }[workload]
+        return run(worker, instances)
+
+    def _worker(self, dialect: Dialect, contender: str) -> Worker:
+        if contender in LOCKSTEP_SETTINGS:
+            assert self._prefix, "Lockstep is not installed"
+            return functools.partial(run_lockstep, self._prefix, contender)
+        return functools.partial(self._jvm(dialect).run, contender)
+
+    def _jvm(self, dialect: Dialect) -> Jvm:
+        if dialect not in self._jvms:
+            self._jvms[dialect] = self._servers.enter_context(Jvm(self._sizes.java_batch))
+            if seconds := self._sizes.warm_up / len(WARM_UP_PEERS):
+                print(f"Warming the Java client's JVM for {self._sizes.warm_up:g} s", flush=True)
+                for peer in WARM_UP_PEERS:
+                    worker = self._worker(dialect, peer)
+                    endless.jobs_a_second(self._template, worker, dialect, 0, seconds)
+        return self._jvms[dialect]
+
+    def _real_engine(self, worker: Worker) -> real.RealEngine:
+        if not self._real:
+            print(f"Starting Camunda 7 and warming it for {self._sizes.warm_up:g} s", flush=True)
+            self._real = self._servers.enter_context(real.run_engine(self._template))
+            warm_at = time.monotonic() + self._sizes.warm_up
+            while time.monotonic() < warm_at:
+                self._real.backlog(worker, self._sizes.waiting_tasks)
+        return self._real

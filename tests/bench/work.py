@@ -1,0 +1,61 @@
+"""The business database: the same for every measurement, and checked after each."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench import SOURCE
+from harness.lockstep import Lockstep
+from harness.postgres import Database, Postgres
+
+JOB_TYPE = "touch-order"
+HANDLER = "bench.touch_order"
+
+
+class MismatchError(Exception):
+    """A worker did something other than the work, so its time means nothing."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A number of jobs, and the sum of their orders' numbers as a check on which they were."""
+
+    jobs: int
+    order_sum: int
+
+
+_EFFECTS = {
+    "orders": "select sum(version), sum(version * substr(id, 7)::bigint) from bench.orders",
+    "audit": "select count(*), coalesce(sum(substr(order_id, 7)::bigint), 0) from bench.audit",
+}
+
+
+def check_effects(database: Database, completed: Effects) -> None:
+    for table, query in _EFFECTS.items():
+        found = Effects(*map(int, database.rows(query)[0]))
+        if found != completed:
+            raise MismatchError(f"the engine saw {completed}, but bench.{table} shows {found}")
+
+
+class Template:
+    """The database that each measurement gets a copy of; with Lockstep's schema, given `prefix`."""
+
+    def __init__(self, postgres: Postgres, prefix: Path | None) -> None:
+        self.postgres = postgres
+        self._database = postgres.create_database("bench_template")
+        self._database.execute((SOURCE / "work.sql").read_text())
+        self._database.execute("vacuum (freeze, analyze) bench.orders")
+        if prefix:
+            with Lockstep(prefix, {"database": {"conninfo": self._database.conninfo}}) as lockstep:
+                lockstep.ctl("migrate")
+
+    @contextmanager
+    def copy(self) -> Iterator[Database]:
+        admin = self.postgres.admin
+        admin.execute(f"create database bench template {self._database.name}")
+        try:
+            admin.execute("checkpoint")
+            yield replace(self._database, name="bench")
+        finally:
+            admin.execute("drop database bench with (force)")
