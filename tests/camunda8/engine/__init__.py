@@ -1,0 +1,1 @@
+"""What the stand-in does, apart from HTTP and schemas. Callers hold `Clock.lock`."""

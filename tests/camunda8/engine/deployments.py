@@ -1,0 +1,55 @@
+"""Deployed process definitions and their versions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from camunda8.engine import bpmn
+
+
+@dataclass
+class Definition:
+    key: str
+    version: int
+    tenant: str
+    process: bpmn.Element
+    resource_name: str
+    content: bytes
+
+    def describe(self):
+        return {
+            "processDefinitionId": self.process.id,
+            "processDefinitionKey": self.key,
+            "processDefinitionVersion": self.version,
+            "tenantId": self.tenant,
+        }
+
+
+class Deployments:
+    def __init__(self, cluster):
+        self._cluster = cluster
+        self._versions = defaultdict(list)
+        self.by_key = {}
+
+    def deploy(self, tenant, resources):
+        """All or nothing. A resource that has not changed keeps its version."""
+        parsed = [
+            (process, name, content)
+            for name, content in resources
+            for process in bpmn.read_processes(name, content)
+        ]
+        return [self._add(tenant, *entry) for entry in parsed]
+
+    def find(self, tenant, process_id, version=-1):
+        versions = self._versions[tenant, process_id]
+        matches = [definition for definition in versions if version in (-1, definition.version)]
+        return matches[-1] if matches else None
+
+    def _add(self, tenant, process, name, content):
+        latest = self.find(tenant, process.id)
+        if latest and (latest.resource_name, latest.content) == (name, content):
+            return latest
+        version = latest.version + 1 if latest else 1
+        definition = Definition(self._cluster.new_key(), version, tenant, process, name, content)
+        self._versions[tenant, process.id].append(definition)
+        self.by_key[definition.key] = definition
+        return definition

@@ -1,0 +1,65 @@
+"""Reads a worker's Camunda 8 requests as they pass the harness's proxy."""
+
+import re
+import time
+
+_REQUEST = re.compile(r"/jobs/(?:(?P<job>\d+)/?)?(?P<verb>\w*)$")
+_MEANINGS = {
+    "activation": "fetch",
+    "completion": "complete",
+    "failure": "fail",
+    "error": "bpmn_error",
+}
+
+
+class Wire:
+    """`harness.engine.Wire` for jobs."""
+
+    def meaning(self, exchange):
+        """There is no unlock: a worker ends its lock now, or fails the job without a message."""
+        if not (request := _REQUEST.search(exchange.path)):
+            return "other"
+        body = exchange.request.json or {}
+        if (timeout := body.get("changeset", {}).get("timeout")) is not None:
+            return "renew" if timeout > 1 else "release"
+        if request["verb"] == "failure" and not body.get("errorMessage"):
+            return "release"
+        return _MEANINGS.get(request["verb"], "other")
+
+    def job(self, exchange):
+        request = _REQUEST.search(exchange.path)
+        return request["job"] if request else None
+
+    def worker(self, fetch):
+        return fetch.request.json.get("worker", "")
+
+    def delivered(self, fetch):
+        return [job["jobKey"] for job in _activated(fetch)]
+
+    def requested_variables(self, fetch):
+        return set(fetch.request.json.get("fetchVariable") or ()) or None
+
+    def sent_variables(self, outcome):
+        return set((outcome.request.json or {}).get("variables") or ())
+
+    def answer_at_once(self, fetch):
+        fetch.request.json = {**fetch.request.json, "requestTimeout": -1}
+
+    def locked(self, exchanges):
+        """The jobs whose locks, as these exchanges took and changed them, still run."""
+        now, remaining = time.monotonic(), {}
+        for exchange in sorted(exchanges, key=lambda exchange: exchange.ended or now):
+            meaning = self.meaning(exchange)
+            if meaning == "fetch":
+                for job in _activated(exchange):
+                    remaining[job["jobKey"]] = job["deadline"] / 1000 - time.time()
+            elif meaning == "renew" and exchange.status == 204:
+                timeout = exchange.request.json["changeset"]["timeout"] / 1000
+                remaining[self.job(exchange)] = exchange.started + timeout - now
+            elif meaning != "other" and exchange.status == 204:
+                remaining[self.job(exchange)] = 0
+        return {job for job, seconds in remaining.items() if seconds > 0}
+
+
+def _activated(fetch):
+    return fetch.reply.json["jobs"] if fetch.status == 200 else []
