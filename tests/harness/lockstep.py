@@ -19,6 +19,11 @@ Sections = Mapping[str, Mapping[str, object]]
 
 _LOG_FIELD = re.compile(r'(?<= )(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S*))')
 _SANITIZER_REPORT = re.compile(r"^.*(?:\w+Sanitizer:|: runtime error: ).*$", re.MULTILINE)
+_CRASH = re.compile(r"^.*event=child_exited.*(?:SEGV|ABRT|BUS|FPE|ILL)\b.*$", re.MULTILINE)
+# What would point the programs at something other than the servers that we started.
+_FOREIGN_VARIABLE = re.compile(
+    r"PG.*|CAMUNDA_.*|ZEEBE_.*|.*_PROXY|NOTIFY_SOCKET|WATCHDOG_.*|JOURNAL_STREAM", re.IGNORECASE
+)
 
 
 def render(sections: Sections) -> str:
@@ -42,7 +47,11 @@ class Lockstep:
     ) -> None:
         self.lockstepd = prefix / "sbin/lockstepd"
         self.lockstepctl = prefix / "bin/lockstepctl"
-        self.environment = {**os.environ, **environment}
+        self.environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not _FOREIGN_VARIABLE.fullmatch(name)
+        } | dict(environment)
         self.home = Path(tempfile.mkdtemp(prefix="lockstep-"))
         self.config = self.home / "lockstep.conf"
         self.log_file = self.home / "log"
@@ -199,3 +208,7 @@ class Lockstep:
     def sanitizer_reports(self) -> list[str]:
         """The headlines of what ASan, UBSan or LeakSanitizer said in any program run so far."""
         return _SANITIZER_REPORT.findall(self.log() + self._command_errors)
+
+    def crashes(self) -> list[str]:
+        """The log lines about children that ended by a fault of their own."""
+        return _CRASH.findall(self.log())

@@ -1,0 +1,143 @@
+"""End-to-end tests of the Lockstep that is installed under $LOCKSTEP_PREFIX.
+
+The first pytest process starts one cluster and one engine for all of its workers. Each test has a
+database, job types, a proxy and a daemon of its own, so that any two can run side by side.
+"""
+
+import os
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("e2e.support")
+
+from e2e.support.application import Application, Gate
+from e2e.support.databases import OWNER, copy_template, prepare
+from e2e.support.traffic import EngineProxy
+from harness import BUILD
+from harness.camunda7 import Camunda7, Client
+from harness.postgres import Database, Postgres
+
+PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
+SERVERS = pytest.StashKey[dict]()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: starts first, so that short tests fill in around it")
+    config.addinivalue_line("markers", "private_cluster: may stop or reconfigure PostgreSQL")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def shared_servers(config):
+    """The servers' addresses: a worker is told them, and the first process starts them."""
+    if hasattr(config, "workerinput"):
+        return config.workerinput["servers"]
+    if SERVERS not in config.stash:
+        running = ExitStack()
+        config.add_cleanup(running.close)
+        cluster = running.enter_context(Postgres())
+        prepare(cluster.admin, PREFIX)
+        engine = running.enter_context(Camunda7())
+        config.stash[SERVERS] = {
+            "postgres": cluster.port,
+            "camunda7": engine.url,
+            "camunda7_secured": engine.secured_url,
+        }
+    return config.stash[SERVERS]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["servers"] = shared_servers(node.config)
+
+
+@pytest.fixture(scope="session")
+def servers(pytestconfig):
+    return shared_servers(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    return PREFIX
+
+
+@pytest.fixture
+def camunda7(servers):
+    return Client(servers["camunda7"])
+
+
+@pytest.fixture
+def dialect():
+    """Names the fixture that provides the engine. The tests in jobs/ run on every dialect."""
+    return "camunda7"
+
+
+@pytest.fixture
+def engine(request, dialect):
+    return request.getfixturevalue(dialect)
+
+
+@pytest.fixture
+def proxy(engine):
+    with EngineProxy(engine) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def cluster(request):
+    assert request.node.get_closest_marker("private_cluster"), "the shared cluster is not yours"
+    with Postgres() as cluster:
+        prepare(cluster.admin, PREFIX)
+        yield cluster
+
+
+@pytest.fixture
+def admin(request, servers):
+    """The superuser of the cluster that holds the test's database."""
+    if request.node.get_closest_marker("private_cluster"):
+        return request.getfixturevalue("cluster").admin
+    return Database(servers["postgres"])
+
+
+@pytest.fixture
+def unique():
+    """A word that keeps this test's names apart from all others on the shared servers."""
+    return f"t{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def db(request, admin, unique):
+    """A migrated database that holds support/shop.sql, as its owner, who is no superuser."""
+    yield copy_template(admin, unique)
+    if not request.node.get_closest_marker("private_cluster"):
+        admin.execute(f"drop database {unique} with (force)")
+
+
+@pytest.fixture
+def blank_db(admin, unique):
+    """A database that Lockstep has never seen."""
+    yield admin.create_database(f"{unique}_blank", OWNER)
+    admin.execute(f"drop database {unique}_blank with (force)")
+
+
+@pytest.fixture
+def app(db, engine, proxy, unique):
+    with Application(PREFIX, db, engine, proxy, unique) as app:
+        yield app
+
+
+@pytest.fixture
+def lockstep(app):
+    return app.lockstep
+
+
+@pytest.fixture
+def gate(app):
+    """Closed at first. It depends on `app` so that it opens before the daemon has to drain."""
+    with Gate(app.db) as gate:
+        yield gate

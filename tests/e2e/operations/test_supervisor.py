@@ -1,0 +1,151 @@
+"""lockstepd keeps its children alive, and takes them along when it goes."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness.processes import children_of, is_running, wait_until_gone
+from harness.waiting import holds_for, wait_for_value, wait_until
+
+ROLES = ["poller", "executor"]
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_killed_child_is_restarted_alone_and_its_jobs_are_not_lost(app, gate, lockstep, role):
+    work = app.serve(lock="2s")
+    (other,) = set(ROLES) - {role}
+    bystander = lockstep.child(other)
+    work.start()
+    gate.wait_for()
+
+    lockstep.kill_child(role)
+    gate.open()
+
+    work.assert_done_once(1)
+    assert lockstep.child(other) == bystander
+    assert lockstep.metric("lockstep_child_restarts_total", role=role) == 1
+    assert lockstep.events("child_exited", role=role)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_hung_child_is_replaced(app, lockstep, role):
+    lockstep.configure({"lockstep": {"heartbeat_timeout": "3s"}})
+    work = app.serve(lock="2s")
+    hung = lockstep.child(role)
+
+    os.kill(hung, signal.SIGSTOP)
+
+    assert lockstep.ctl_json("status")["pid"] == lockstep.process.pid
+    lockstep.wait_for_event("child_hung", role=role)
+    wait_until_gone([hung])
+    work.run()
+
+
+def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(app, lockstep):
+    app.serve()
+
+    def poller():
+        return next(child for child in lockstep.status()["children"] if child["role"] == "poller")
+
+    def kill_and_see_it_wait():
+        os.kill(victim := lockstep.child("poller"), signal.SIGKILL)
+        wait_until(lambda: poller()["pid"] != victim, "the death to be noticed")
+        return holds_for(0.5, lambda: poller()["state"] == "waiting" and not healthy())
+
+    def healthy():
+        return lockstep.passes("/healthz")
+
+    assert any(kill_and_see_it_wait() for _ in range(8))
+    wait_until(healthy, "the restart")
+
+
+@pytest.mark.parametrize("children_are", ["busy", "hung"])
+def test_no_child_outlives_a_killed_supervisor(app, gate, lockstep, children_are):
+    work = app.serve(lock="2s")
+    work.start()
+    gate.wait_for()
+    children = children_of(lockstep.process.pid)
+    assert len(children) == 2
+    for child in children if children_are == "hung" else []:
+        os.kill(child, signal.SIGSTOP)
+
+    lockstep.process.kill()
+
+    wait_until_gone(children)
+    lockstep.wait()
+    gate.open()
+    lockstep.start()
+    work.assert_done_once(1)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=lambda how: how.name)
+def test_a_signal_to_the_whole_group_is_an_orderly_stop(app, gate, lockstep, how):
+    work = app.serve()
+    work.start()
+    gate.wait_for()
+    children = children_of(lockstep.process.pid)
+
+    os.killpg(lockstep.process.pid, how)
+    assert holds_for(0.5, gate.waiting)
+    gate.open()
+
+    assert lockstep.wait() == 0
+    work.assert_done_once(1)
+    assert not any(map(is_running, children))
+
+
+def test_a_second_daemon_cannot_take_over_the_control_socket(app, lockstep):
+    app.serve()
+    intruder = app.second_host()
+    intruder.configure({"lockstep": {"control_socket": lockstep.home / "control"}})
+
+    assert intruder.run(intruder.lockstepd, "-c", intruder.config).returncode != 0
+
+    assert lockstep.ctl_json("status")["pid"] == lockstep.process.pid
+
+
+def test_an_admin_port_in_use_is_named(app, lockstep):
+    app.serve()
+    intruder = app.second_host()
+    intruder.configure({"lockstep": {"admin_listen": lockstep.admin_address}})
+
+    result = intruder.run(intruder.lockstepd, "-c", intruder.config)
+
+    assert result.returncode != 0
+    assert lockstep.admin_address in result.stderr
+
+
+def test_secrets_are_in_no_childs_arguments_or_environment(app, lockstep):
+    lockstep.configure(
+        {"database": {"password": "hunter2"}, "engine": {"user": "u", "password": "hunter3"}}
+    )
+    app.serve().run()
+
+    for role in ROLES:
+        process = Path(f"/proc/{lockstep.child(role)}")
+        assert f"lockstep-{role}" in (process / "cmdline").read_text()
+        assert "hunter" not in (process / "cmdline").read_text() + (process / "environ").read_text()
+
+
+@pytest.mark.parametrize(
+    "garbage", [b"GET / HTTP/1.1\r\n\r\n", b"\0\0\0\3abc", b"\0\0\0\0"], ids=repr
+)
+def test_a_confused_control_client_loses_only_its_connection(app, lockstep, garbage):
+    app.serve()
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(30)
+        client.connect(str(lockstep.home / "control"))
+        client.sendall(garbage)
+        while client.recv(4096):
+            pass
+
+    wait_for_value(lambda: lockstep.ctl_json("status")["healthy"], True)
+
+
+def test_the_control_socket_is_closed_to_other_users(app, lockstep):
+    app.serve()
+
+    assert (lockstep.home / "control").stat().st_mode & 0o007 == 0

@@ -1,0 +1,22 @@
+"""Databases for tests, copied from a template that is migrated once per cluster."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.lockstep import Lockstep
+
+OWNER = "shop"
+TEMPLATE = "migrated"
+
+
+def prepare(admin, prefix):
+    admin.execute(f"create role {OWNER} login")
+    template = admin.create_database(TEMPLATE, OWNER)
+    with Lockstep(prefix, {"database": {"conninfo": template.conninfo}}) as lockstep:
+        lockstep.ctl("migrate")
+    template.execute(Path(__file__).with_name("shop.sql").read_text())
+
+
+def copy_template(admin, name):
+    admin.execute(f"create database {name} template {TEMPLATE} owner {OWNER}")
+    return replace(admin, name=name, user=OWNER)
