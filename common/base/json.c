@@ -1,0 +1,191 @@
+#include "common/base/json.h"
+
+#include <json_visit.h>
+
+#define DIGITS "0123456789"
+
+/* json-c clamps long integers but keeps a double's text, so they pass through it disguised. */
+#define DISGUISE "E00000"
+#define SAFE_DIGITS 18
+
+static bool has_long_digit_run(const char *text)
+{
+    int run = 0;
+
+    for (; *text && run <= SAFE_DIGITS; text++)
+        run = *text >= '0' && *text <= '9' ? run + 1 : 0;
+    return run > SAFE_DIGITS;
+}
+
+static size_t token_length(const char *text)
+{
+    const char *at = text + 1;
+
+    if (*text != '"')
+        return MAX(strspn(text, DIGITS "+-.eE"), 1);
+    while (*at && *at != '"')
+        at += at[0] == '\\' && at[1] ? 2 : 1;
+    return (size_t)(at - text) + (*at == '"');
+}
+
+static bool is_long_integer(const char *token)
+{
+    const char *digits = token + (*token == '-');
+    size_t count = strspn(digits, DIGITS);
+
+    return count > SAFE_DIGITS && !digits[count] &&
+           !g_ascii_string_to_signed(token, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+}
+
+static GString *disguise_long_integers(const char *text)
+{
+    GString *out = g_string_new(NULL);
+
+    while (*text) {
+        size_t start = out->len, length = token_length(text);
+
+        g_string_append_len(out, text, (gssize)length);
+        if (is_long_integer(out->str + start))
+            g_string_append(out, DISGUISE);
+        text += length;
+    }
+    return out;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): json-c fixes the signature. */
+static int drop_disguise(json_object *value, int flags, json_object *parent, const char *key,
+                         size_t *index, void *arg)
+{
+    char *text = NULL;
+
+    if (json_object_is_type(value, json_type_double))
+        text = json_object_get_userdata(value);
+    if (text && g_str_has_suffix(text, DISGUISE))
+        text[strlen(text) - strlen(DISGUISE)] = '\0';
+    return JSON_C_VISIT_RETURN_CONTINUE;
+}
+
+static bool parse_strictly(const char *text, size_t length, json_object **value, GError **error)
+{
+    static json_tokener *tokener;
+
+    if (!tokener) {
+        tokener = json_tokener_new_ex(JSON_DEEPEST);
+        json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    }
+    json_tokener_reset(tokener);
+    *value = json_tokener_parse_ex(tokener, text, (int)length + 1);
+    if (json_tokener_get_error(tokener) == json_tokener_success)
+        return true;
+    return fail(error, "%s at byte %zu", json_tokener_error_desc(json_tokener_get_error(tokener)),
+                json_tokener_get_parse_end(tokener));
+}
+
+bool json_parse(const char *text, size_t length, json_object **value, GError **error)
+{
+    g_autoptr(GString) disguised = NULL;
+
+    *value = NULL;
+    if (strlen(text) != length)
+        return fail(error, "a NUL at byte %zu", strlen(text));
+    if (!has_long_digit_run(text))
+        return parse_strictly(text, length, value, error);
+    disguised = disguise_long_integers(text);
+    if (!parse_strictly(disguised->str, disguised->len, value, error))
+        return false;
+    json_c_visit(*value, 0, drop_disguise, NULL);
+    return true;
+}
+
+json_object *json_from(const char *text)
+{
+    json_object *value = NULL;
+
+    if (text)
+        json_parse(text, strlen(text), &value, NULL);
+    return value;
+}
+
+const char *json_text(json_object *value)
+{
+    return json_object_to_json_string_ext(value,
+                                          JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+json_object *json_member(json_object *object, const char *key)
+{
+    return json_object_object_get(object, key);
+}
+
+const char *json_string(json_object *object, const char *key)
+{
+    json_object *member = json_member(object, key);
+
+    return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : NULL;
+}
+
+int64_t json_integer(json_object *object, const char *key)
+{
+    json_object *member = json_member(object, key);
+
+    return json_object_is_type(member, json_type_int) ? json_object_get_int64(member) : 0;
+}
+
+bool json_flag(json_object *object, const char *key)
+{
+    json_object *member = json_member(object, key);
+
+    return json_object_is_type(member, json_type_boolean) && json_object_get_boolean(member);
+}
+
+size_t json_length(json_object *array)
+{
+    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+void json_set_string(json_object *object, const char *key, const char *value)
+{
+    if (value)
+        json_object_object_add(object, key, json_object_new_string(value));
+}
+
+void json_set_strings(json_object *object, const char *key, char *const *values)
+{
+    json_object *array;
+
+    if (!values)
+        return;
+    array = json_object_new_array();
+    for (; *values; values++)
+        json_object_array_add(array, json_object_new_string(*values));
+    json_object_object_add(object, key, array);
+}
+
+void json_set_integer(json_object *object, const char *key, int64_t value)
+{
+    json_object_object_add(object, key, json_object_new_int64(value));
+}
+
+void json_set_flag(json_object *object, const char *key, bool value)
+{
+    json_object_object_add(object, key, json_object_new_boolean(value));
+}
+
+json_object *json_section(json_object *object, const char *key)
+{
+    json_object *section = json_member(object, key);
+
+    if (!section) {
+        section = json_object_new_object();
+        json_object_object_add(object, key, section);
+    }
+    return section;
+}
+
+json_object *json_append_object(json_object *array)
+{
+    json_object *object = json_object_new_object();
+
+    json_object_array_add(array, object);
+    return object;
+}

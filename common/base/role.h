@@ -1,0 +1,15 @@
+/* The programs that make up a running Lockstep. */
+#pragma once
+
+enum role {
+    ROLE_POLLER,
+    ROLE_EXECUTOR,
+    ROLE_COUNT,
+};
+
+static inline const char *role_name(enum role role)
+{
+    static const char *const names[] = {[ROLE_POLLER] = "poller", [ROLE_EXECUTOR] = "executor"};
+
+    return names[role];
+}

@@ -1,0 +1,90 @@
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define ELLIPSIS "..."
+#define LONGEST_WORD 63
+
+const char *text_number(char buffer[24], int64_t number)
+{
+    snprintf(buffer, 24, "%" PRId64, number);
+    return buffer;
+}
+
+char *text_cut(const char *text, size_t limit)
+{
+    char *copy = g_utf8_make_valid(text, (gssize)strnlen(text, limit + 4));
+
+    if (strlen(copy) > limit) {
+        char *end = g_utf8_find_prev_char(copy, copy + limit - strlen(ELLIPSIS) + 1);
+
+        memcpy(end, ELLIPSIS, sizeof ELLIPSIS);
+    }
+    return copy;
+}
+
+void text_append_printable(GString *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+
+        if (character == '\n')
+            g_string_append(out, "\\n");
+        else if (g_unichar_isprint(character) && character != 0x2028 && character != 0x2029)
+            g_string_append_unichar(out, character);
+        else
+            g_string_append_printf(out, "\\u%04x", character);
+    }
+}
+
+char *text_one_line(const char *text)
+{
+    GString *line = g_string_new(NULL);
+
+    for (const char *at = text; *at; at++) {
+        if (!g_ascii_isspace(*at))
+            g_string_append_c(line, *at);
+        else if (!g_ascii_isspace(at[1]))
+            g_string_append_c(line, ' ');
+    }
+    return g_strstrip(g_string_free(line, FALSE));
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t row[LONGEST_WORD + 1];
+    size_t length = strnlen(b, LONGEST_WORD);
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i]; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            size_t changed = diagonal + (a[i] != b[j - 1]);
+
+            diagonal = row[j];
+            row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *text_nearest(const char *word, const GPtrArray *candidates)
+{
+    const char *candidate, *nearest = NULL;
+    size_t least = 3;
+
+    ARRAY_EACH (candidate, candidates) {
+        size_t distance = edit_distance(word, candidate);
+
+        if (distance < least) {
+            least = distance;
+            nearest = candidate;
+        }
+    }
+    return nearest;
+}

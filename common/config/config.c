@@ -1,0 +1,234 @@
+#include "common/config/config.h"
+
+#include "common/config/environment.h"
+#include "common/config/reader.h"
+#include "common/config/rules.h"
+#include "common/config/values.h"
+
+#include <syslog.h>
+
+/* The entry that counts for a setting, or else one that holds its default, which may be NULL. */
+static struct entry effective(const struct source *source, const struct section *section,
+                              const struct setting *setting)
+{
+    const struct entry *entry = source_lookup(source, section, setting->key);
+
+    return entry ? *entry : (struct entry){setting, setting->fallback, NULL, section->place};
+}
+
+static bool fill(struct config *config, const struct section *section, void *base, GError **error)
+{
+    const struct setting *setting = section_types[section->kind].settings;
+
+    for (; setting->key; setting++) {
+        struct entry entry = effective(config->source, section, setting);
+
+        if (entry.value && !value_store(&entry, base, config->lists, error))
+            return false;
+    }
+    return true;
+}
+
+static bool add_section(struct config *config, const struct section *section, GError **error)
+{
+    struct engine_config *engine;
+    struct job_config *job, defaults;
+
+    switch (section->kind) {
+    case SECTION_LOCKSTEP:
+        return fill(config, section, &config->service, error);
+    case SECTION_DATABASE:
+        return fill(config, section, &config->database, error);
+    case SECTION_ENGINE:
+        engine = g_new0(struct engine_config, 1);
+        engine->name = or_else(section->name, DEFAULT_ENGINE);
+        g_ptr_array_add(config->engines, engine);
+        return fill(config, section, engine, error);
+    case SECTION_JOB:
+        job = g_new0(struct job_config, 1);
+        job->name = section->name;
+        g_ptr_array_add(config->jobs, job);
+        return fill(config, section, job, error);
+    default:
+        return fill(config, section, &defaults, error);
+    }
+}
+
+static bool build(struct config *config, GError **error)
+{
+    struct place whole = {config->source->path, 0};
+    const struct section *section;
+
+    source_section(config->source, SECTION_LOCKSTEP, NULL, whole);
+    source_section(config->source, SECTION_DATABASE, NULL, whole);
+    ARRAY_EACH (section, config->source->sections) {
+        if (!add_section(config, section, error))
+            return false;
+    }
+    return true;
+}
+
+static struct config *config_new(const char *path)
+{
+    struct config *config = g_new0(struct config, 1);
+
+    config->source = source_new(path);
+    config->engines = g_ptr_array_new_with_free_func(g_free);
+    config->jobs = g_ptr_array_new_with_free_func(g_free);
+    config->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    g_ptr_array_unref(config->engines);
+    g_ptr_array_unref(config->jobs);
+    g_ptr_array_unref(config->lists);
+    source_free(config->source);
+    g_free(config);
+}
+
+struct config *config_load(const char *path, enum config_secrets secrets, GError **error)
+{
+    struct config *config = config_new(path);
+    bool whole = secrets == WITH_SECRETS;
+
+    if (reader_read(config->source, error) &&
+        (!whole || reader_read_secrets(config->source, error))) {
+        environment_complete(config->source);
+        if (build(config, error) && (!whole || rules_check(config, error)))
+            return config;
+    }
+    config_free(config);
+    return NULL;
+}
+
+json_object *config_export(const struct config *config, enum role role)
+{
+    json_object *exported = json_object_new_array();
+    const struct section *section;
+    const struct entry *entry;
+
+    ARRAY_EACH (section, config->source->sections) {
+        json_object *item = json_append_object(exported);
+        json_object *values = json_section(item, "values");
+
+        json_set_integer(item, "kind", section->kind);
+        json_set_string(item, "name", section->name);
+        ARRAY_EACH (entry, section->entries) {
+            if (entry->setting->roles & 1u << role)
+                json_set_string(values, entry->setting->key, entry->value);
+        }
+    }
+    return exported;
+}
+
+static bool import_section(struct source *source, json_object *item, GError **error)
+{
+    struct place place = {source->path, 0};
+    int64_t kind = json_integer(item, "kind");
+    struct section *section;
+
+    if (kind < 0 || kind >= SECTION_KINDS)
+        return fail(error, "the supervisor sent an unknown section");
+    section = source_section(source, (enum section_kind)kind, json_string(item, "name"), place);
+    json_object_object_foreach (json_section(item, "values"), key, value) {
+        const struct setting *setting = setting_find(section->kind, key);
+
+        if (!setting)
+            return fail(error, "the supervisor sent the unknown setting %s", key);
+        section_set(source, section, setting, json_object_get_string(value), place);
+    }
+    return true;
+}
+
+struct config *config_import(json_object *exported, GError **error)
+{
+    struct config *config = config_new("the supervisor's settings");
+    json_object *item;
+    bool good = true;
+
+    JSON_EACH (item, exported)
+        good = good && import_section(config->source, item, error);
+    if (good && build(config, error))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+static void describe_entry(json_object *values, const struct entry *entry)
+{
+    g_autofree char *file_key = g_strconcat(entry->setting->key, "_file", NULL);
+    g_autofree char *shown = value_show(entry);
+
+    if (entry->secret_file)
+        json_set_string(values, file_key, entry->secret_file);
+    else
+        json_set_string(values, entry->setting->key, shown);
+}
+
+static void describe_section(const struct source *source, const struct section *section,
+                             json_object *values)
+{
+    const struct setting *setting = section_types[section->kind].settings;
+
+    for (; setting->key; setting++) {
+        struct entry entry = effective(source, section, setting);
+
+        if (entry.value)
+            describe_entry(values, &entry);
+    }
+}
+
+json_object *config_describe(const struct config *config)
+{
+    json_object *all = json_object_new_object();
+    const struct section *section;
+
+    for (enum section_kind kind = 0; kind < SECTION_KINDS; kind++) {
+        ARRAY_EACH (section, config->source->sections) {
+            if (section->kind == kind && kind != SECTION_JOBS)
+                describe_section(config->source, section, json_section(all, section->title));
+        }
+    }
+    return all;
+}
+
+const struct engine_config *config_engine(const struct config *config, const char *name)
+{
+    const struct engine_config *engine;
+
+    ARRAY_EACH (engine, config->engines) {
+        if (same(engine->name, name))
+            return engine;
+    }
+    return NULL;
+}
+
+const struct job_config *config_job(const struct config *config, const char *name)
+{
+    const struct job_config *job;
+
+    ARRAY_EACH (job, config->jobs) {
+        if (same(job->name, name))
+            return job;
+    }
+    return NULL;
+}
+
+bool config_job_uses(const struct job_config *job, const struct engine_config *engine)
+{
+    return !job->engine || g_strv_contains((const char *const *)job->engine, engine->name);
+}
+
+int config_log_priority(const struct config *config)
+{
+    static const int priorities[] = {[LEVEL_DEBUG] = LOG_DEBUG,
+                                     [LEVEL_INFO] = LOG_INFO,
+                                     [LEVEL_WARNING] = LOG_WARNING,
+                                     [LEVEL_ERROR] = LOG_ERR};
+
+    return priorities[config->service.log_level];
+}

@@ -1,0 +1,131 @@
+/*
+ * The settings in force. A config never changes once it is built: a reload builds another.
+ * settings.c declares each field with its default and range.
+ */
+#pragma once
+
+#include "common/base/json.h"
+#include "common/base/role.h"
+
+#define CONFIG_DEFAULT_PATH SYSCONFDIR "/lockstep/lockstep.conf"
+
+enum log_level {
+    LEVEL_DEBUG,
+    LEVEL_INFO,
+    LEVEL_WARNING,
+    LEVEL_ERROR
+};
+enum engine_type {
+    ENGINE_CAMUNDA7,
+    ENGINE_CAMUNDA8
+};
+enum engine_auth {
+    AUTH_NONE,
+    AUTH_BASIC,
+    AUTH_BEARER,
+    AUTH_OAUTH
+};
+enum variable_case {
+    CASE_CAMEL,
+    CASE_EXACT
+};
+
+struct service_config {
+    const char *control_socket;
+    const char *admin_listen;
+    const char *environment;
+    int log_level;
+    int64_t heartbeat_timeout;
+    int64_t drain_timeout;
+};
+
+struct database_config {
+    const char *conninfo;
+    const char *password;
+    int64_t pool;
+    int64_t connect_timeout;
+};
+
+struct engine_config {
+    const char *name;
+    int type;
+    const char *url;
+    int auth;
+    const char *user;
+    const char *password;
+    const char *token;
+    const char *token_url;
+    const char *client_id;
+    const char *client_secret;
+    const char *audience;
+    const char *scope;
+    const char *ca_file;
+    const char *cert_file;
+    const char *key_file;
+    const char *key_password;
+    const char *proxy;
+    const char *tenant;
+    int64_t poll;
+    int64_t poll_grace;
+    int64_t timeout;
+    int64_t connections;
+    bool priority;
+};
+
+/* Lists end in NULL, and are NULL when they are not set. */
+struct job_config {
+    const char *name;
+    const char *sql;
+    char **engine;
+    int64_t concurrency;
+    int64_t timeout;
+    int64_t lock;
+    int64_t retries;
+    int64_t backoff;
+    int64_t backoff_max;
+    char **variables;
+    int variable_case;
+    char **tenant;
+    bool without_tenant;
+    char **process;
+    char **definition;
+    const char *version_tag;
+    const char *business_id;
+    char **idempotency_key;
+    bool group_commit;
+    const char *illegal_code; /* on_illegal's BPMN error code; NULL for an incident */
+    int64_t breaker;
+};
+
+struct config {
+    struct service_config service;
+    struct database_config database;
+    GPtrArray *engines;
+    GPtrArray *jobs;
+    struct source *source;
+    GPtrArray *lists;
+};
+
+enum config_secrets {
+    WITH_SECRETS,
+    WITHOUT_SECRETS
+};
+
+/*
+ * Reads and checks a file and the conf.d beside it. An error reads "FILE:LINE: what", then a
+ * line "hint: ...". WITHOUT_SECRETS opens no secret file, for users who may not read them.
+ */
+struct config *config_load(const char *path, enum config_secrets secrets, GError **error);
+void config_free(struct config *config);
+
+/* What one role may know, and the config that its process builds from that. */
+json_object *config_export(const struct config *config, enum role role);
+struct config *config_import(json_object *exported, GError **error);
+
+/* Every effective setting as {"section": {"key": "value"}}, with secrets hidden. */
+json_object *config_describe(const struct config *config);
+
+const struct engine_config *config_engine(const struct config *config, const char *name);
+const struct job_config *config_job(const struct config *config, const char *name);
+bool config_job_uses(const struct job_config *job, const struct engine_config *engine);
+int config_log_priority(const struct config *config);

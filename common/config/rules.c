@@ -1,0 +1,157 @@
+#include "common/config/rules.h"
+
+#include "common/config/source.h"
+
+#include <errno.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* The settings of each kind of auth. One that belongs to another kind would be ignored. */
+static const struct {
+    const char *key;
+    int auth;
+    bool required;
+} credentials[] = {
+    {"user", AUTH_BASIC, true},      {"password", AUTH_BASIC, true},
+    {"token", AUTH_BEARER, true},    {"token_url", AUTH_OAUTH, true},
+    {"client_id", AUTH_OAUTH, true}, {"client_secret", AUTH_OAUTH, true},
+    {"audience", AUTH_OAUTH, false}, {"scope", AUTH_OAUTH, false},
+};
+
+static bool require(const struct config *config, const struct section *section, const char *key,
+                    const char *hint, GError **error)
+{
+    return source_lookup(config->source, section, key) ||
+           fail_at(error, section->place, hint, "[%s] needs %s", section->title, key);
+}
+
+static struct place place_of(const struct config *config, const struct section *section,
+                             const char *key)
+{
+    const struct entry *entry = source_lookup(config->source, section, key);
+
+    return entry ? entry->place : section->place;
+}
+
+static bool check_files(const struct section *section, GError **error)
+{
+    const struct entry *entry;
+
+    ARRAY_EACH (entry, section->entries) {
+        if (entry->setting->type == VALUE_FILE && *entry->value && access(entry->value, R_OK) < 0)
+            return fail_at(error, entry->place, "name a PEM file that this user may read",
+                           "cannot read %s %s: %s", entry->setting->key, entry->value,
+                           g_strerror(errno));
+    }
+    return true;
+}
+
+static bool check_credentials(const struct config *config, const struct section *section,
+                              const struct engine_config *engine, GError **error)
+{
+    const char *const *kinds = setting_find(SECTION_ENGINE, "auth")->choices;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(credentials); i++) {
+        const struct entry *entry = source_lookup(config->source, section, credentials[i].key);
+        g_autofree char *hint =
+            g_strdup_printf("it goes with auth = %s", kinds[credentials[i].auth]);
+
+        if (credentials[i].auth != engine->auth && entry)
+            return fail_at(error, entry->place, hint, "%s is not used with auth = %s",
+                           credentials[i].key, kinds[engine->auth]);
+        if (credentials[i].auth == engine->auth && credentials[i].required &&
+            !require(config, section, credentials[i].key, hint, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_engine(const struct config *config, const struct section *section, GError **error)
+{
+    const struct engine_config *engine =
+        config_engine(config, or_else(section->name, DEFAULT_ENGINE));
+
+    if (!require(config, section, "type", "add type = camunda7 or type = camunda8", error) ||
+        !require(config, section, "url", "add the address of its REST API", error))
+        return false;
+    if (strpbrk(engine->url, "?#"))
+        return fail_at(error, place_of(config, section, "url"),
+                       "give the REST API's base, to which paths can be added",
+                       "url %s has a query or a fragment", engine->url);
+    if (engine->key_file && !require(config, section, "cert_file", "it goes with key_file", error))
+        return false;
+    return check_credentials(config, section, engine, error) && check_files(section, error);
+}
+
+/* Ignoring a filter would run the handler on jobs that it is not meant for. */
+static bool check_filters(const struct config *config, const struct section *section,
+                          const struct engine_config *engine, GError **error)
+{
+    static const char *const camunda7_only[] = {"process", "definition", "version_tag"};
+
+    for (size_t i = 0; engine->type == ENGINE_CAMUNDA8 && i < G_N_ELEMENTS(camunda7_only); i++) {
+        const struct entry *entry = source_lookup(config->source, section, camunda7_only[i]);
+
+        if (entry)
+            return fail_at(error, entry->place, "give these tasks a job type of their own",
+                           "Camunda 8 cannot filter jobs by %s", camunda7_only[i]);
+    }
+    return true;
+}
+
+static bool check_job(const struct config *config, const struct section *section, GError **error)
+{
+    const struct job_config *job = config_job(config, section->name);
+    const struct engine_config *engine;
+
+    if (!require(config, section, "sql", "add sql = SCHEMA.FUNCTION", error))
+        return false;
+    if (config->engines->len == 0)
+        return fail_at(error, section->place, "add an [engine] section with type and url",
+                       "[%s] has no engine to take jobs from", section->title);
+    for (char **name = job->engine; name && *name; name++) {
+        if (!config_engine(config, *name))
+            return fail_at(error, place_of(config, section, "engine"),
+                           "name an [engine NAME] section; a plain [engine] is called default",
+                           "there is no engine \"%s\"", *name);
+    }
+    if (job->tenant && job->without_tenant)
+        return fail_at(error, place_of(config, section, "without_tenant"), "keep one of the two",
+                       "tenant and without_tenant exclude each other");
+    ARRAY_EACH (engine, config->engines) {
+        if (config_job_uses(job, engine) && !check_filters(config, section, engine, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_section(const struct config *config, const struct section *section,
+                          GError **error)
+{
+    switch (section->kind) {
+    case SECTION_LOCKSTEP:
+        return strlen(config->service.control_socket) < sizeof((struct sockaddr_un){0}.sun_path) ||
+               fail_at(error, place_of(config, section, "control_socket"),
+                       "a socket's path has at most 107 bytes", "control_socket is too long");
+    case SECTION_DATABASE:
+        return require(config, section, "conninfo", "add conninfo = dbname=NAME under [database]",
+                       error);
+    case SECTION_ENGINE:
+        return check_engine(config, section, error);
+    case SECTION_JOB:
+        return check_job(config, section, error);
+    default:
+        return true;
+    }
+}
+
+bool rules_check(const struct config *config, GError **error)
+{
+    const struct section *section;
+
+    ARRAY_EACH (section, config->source->sections) {
+        if (!check_section(config, section, error))
+            return false;
+    }
+    return true;
+}

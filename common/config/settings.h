@@ -1,0 +1,54 @@
+/* Each section and setting, declared once, for parsing, checking, display and the children. */
+#pragma once
+
+#include "common/config/config.h"
+
+enum section_kind {
+    SECTION_LOCKSTEP,
+    SECTION_DATABASE,
+    SECTION_ENGINE,
+    SECTION_JOBS,
+    SECTION_JOB,
+    SECTION_KINDS,
+};
+
+enum value_type {
+    VALUE_TEXT,
+    VALUE_NAME,
+    VALUE_SECRET, /* may also be given as KEY_file */
+    VALUE_CONNINFO,
+    VALUE_URL,
+    VALUE_PATH,
+    VALUE_FILE, /* a path that must be readable */
+    VALUE_ADDRESS,
+    VALUE_LIST,
+    VALUE_CHOICE,
+    VALUE_FLAG,
+    VALUE_COUNT,
+    VALUE_DURATION,
+    VALUE_ON_ILLEGAL,
+};
+
+struct setting {
+    const char *key;
+    size_t offset;
+    enum value_type type;
+    unsigned roles; /* a bit for each child that is told */
+    const char *fallback;
+    int64_t least, most;
+    const char *const *choices;
+};
+
+struct section_type {
+    const char *word;
+    const struct setting *settings; /* ends with a NULL key */
+    enum {
+        NEVER_NAMED,
+        MAYBE_NAMED,
+        ALWAYS_NAMED
+    } naming;
+};
+
+extern const struct section_type section_types[SECTION_KINDS];
+
+const struct setting *setting_find(enum section_kind kind, const char *key);

@@ -1,0 +1,157 @@
+#include "common/handler/call.h"
+
+#include <math.h>
+
+/* Up to here a double holds every integer. */
+#define LARGEST_EXACT_INTEGER 9007199254740992.0
+
+static const char *keep(struct call *call, char *text)
+{
+    g_ptr_array_add(call->texts, text);
+    return text;
+}
+
+static void add(struct call *call, const char *value)
+{
+    g_ptr_array_add(call->values, (char *)value);
+}
+
+void call_job_parameters(const struct job *job, const char *operation, const char **values)
+{
+    values[PARAMETER_ENGINE] = job->engine;
+    values[PARAMETER_JOB_ID] = job->id;
+    values[PARAMETER_JOB_TYPE] = job->type;
+    values[PARAMETER_INSTANCE] = job->instance_id;
+    values[PARAMETER_PROCESS] = job->process;
+    values[PARAMETER_DEFINITION] = job->definition;
+    values[PARAMETER_ELEMENT] = job->element;
+    values[PARAMETER_BUSINESS_KEY] = job->business_key;
+    values[PARAMETER_BUSINESS_ID] = job->business_id;
+    values[PARAMETER_TENANT] = job->tenant;
+    values[PARAMETER_OPERATION] = operation;
+    values[PARAMETER_CLUSTER] = job->cluster;
+}
+
+static const char *whole_number_text(struct call *call, json_object *value)
+{
+    double number = json_object_get_double(value);
+
+    if (json_object_is_type(value, json_type_double) && fabs(number) < LARGEST_EXACT_INTEGER &&
+        number == trunc(number))
+        return keep(call, g_strdup_printf("%.0f", number));
+    return json_object_get_string(value);
+}
+
+static bool add_value(struct call *call, const struct input *input, json_object *value,
+                      GError **error)
+{
+    bool is_string = json_object_is_type(value, json_type_string);
+
+    if (!value) {
+        add(call, NULL);
+    } else if (input->kind == INPUT_JSON) {
+        add(call, json_text(value));
+    } else if (!is_string && input->kind == INPUT_BYTES) {
+        return fail(error, "the variable %s holds no bytes for the argument %s", input->variable,
+                    input->name);
+    } else if (!is_string) {
+        add(call, input->kind == INPUT_WHOLE && json_object_is_type(value, json_type_double)
+                      ? whole_number_text(call, value)
+                      : json_text(value));
+    } else if (strlen(json_object_get_string(value)) < (size_t)json_object_get_string_len(value)) {
+        return fail(error, "the variable %s holds a NUL character, which PostgreSQL cannot store",
+                    input->variable);
+    } else {
+        add(call, json_object_get_string(value));
+    }
+    return true;
+}
+
+static void add_context(struct call *call, const struct signature *signature, const struct job *job)
+{
+    g_autoptr(json_object) named = json_object_new_object();
+    json_object *value;
+
+    for (char **name = signature->config->variables; name && *name; name++) {
+        if (json_object_object_get_ex(call->variables, *name, &value))
+            json_object_object_add(named, *name, json_object_get(value));
+    }
+    add(call, or_else(job->headers, "{}"));
+    add(call, keep(call, g_strdup_printf("%" G_GINT64_FORMAT, job->retries)));
+    add(call,
+        signature_wants_all(signature) ? job->variables : keep(call, g_strdup(json_text(named))));
+}
+
+/* A digest of the idempotency key within its scope. The engine is left out: a process may move. */
+static bool name_operation(struct call *call, const struct job_config *config,
+                           const struct job *job, GError **error)
+{
+    g_autoptr(GString) parts = g_string_new(NULL);
+
+    pg_array_append(parts, job->type);
+    pg_array_append(parts, job->tenant);
+    pg_array_append(parts, job->process);
+    pg_array_append(parts, job->element);
+    for (char **name = config->idempotency_key; *name; name++) {
+        json_object *value = json_member(call->variables, *name);
+
+        /* Jobs that lack it would all count as one operation. */
+        if (!value || same(json_text(value), "\"\""))
+            return fail(error, "the variable %s of the idempotency_key is missing, null or empty",
+                        *name);
+        pg_array_append(parts, json_text(value));
+    }
+    call->values->pdata[PARAMETER_OPERATION] =
+        (char *)keep(call, g_compute_checksum_for_string(G_CHECKSUM_SHA256, parts->str, -1));
+    return true;
+}
+
+static bool add_inputs(struct call *call, struct signature *signature, const struct job *job,
+                       GError **error)
+{
+    g_autofree char *given = g_strnfill(signature->input_count, '+');
+
+    for (size_t i = 0; i < signature->input_count; i++) {
+        const struct input *input = &signature->inputs[i];
+        json_object *value;
+
+        if (input->kind == INPUT_CONTEXT) {
+            add_context(call, signature, job);
+        } else if (json_object_object_get_ex(call->variables, input->variable, &value)) {
+            if (!add_value(call, input, value, error))
+                return false;
+        } else if (input->optional) {
+            given[i] = '-';
+        } else {
+            return fail(error,
+                        "the variable %s is missing, and the argument %s of %s has no default",
+                        input->variable, input->name, signature->name);
+        }
+    }
+    call->statement = signature_statement(signature, given);
+    return true;
+}
+
+bool call_bind(struct call *call, struct signature *signature, const struct job *job,
+               GError **error)
+{
+    call->texts = g_ptr_array_new_with_free_func(g_free);
+    call->values = g_ptr_array_sized_new(2 * JOB_PARAMETERS);
+    g_ptr_array_set_size(call->values, JOB_PARAMETERS);
+    call_job_parameters(job, NULL, (const char **)call->values->pdata);
+    if (job->problem)
+        return fail(error, "%s", job->problem);
+    call->variables = json_from(job->variables);
+    if (!json_object_is_type(call->variables, json_type_object))
+        return fail(error, "the variables are nested more than %d deep", JSON_DEEPEST);
+    if (signature->config->idempotency_key && !name_operation(call, signature->config, job, error))
+        return false;
+    return add_inputs(call, signature, job, error);
+}
+
+void call_clear(struct call *call)
+{
+    g_ptr_array_unref(call->values);
+    g_ptr_array_unref(call->texts);
+    json_object_put(call->variables);
+}

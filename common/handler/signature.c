@@ -1,0 +1,170 @@
+#include "common/handler/signature.h"
+
+static enum input_kind input_kind(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum input_kind kind;
+    } kinds[] = {
+        {"smallint", INPUT_WHOLE}, {"integer", INPUT_WHOLE},   {"bigint", INPUT_WHOLE},
+        {"json", INPUT_JSON},      {"array", INPUT_JSON},      {"composite", INPUT_JSON},
+        {"bytes", INPUT_BYTES},    {"context", INPUT_CONTEXT},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (same(kinds[i].name, name))
+            return kinds[i].kind;
+    }
+    return INPUT_TEXT;
+}
+
+static void statement_free(void *arg)
+{
+    struct pg_statement *statement = arg;
+
+    g_free((char *)statement->sql);
+    g_free(statement);
+}
+
+struct signature *signature_new(const struct job_config *config, const char *description,
+                                GError **error)
+{
+    g_autoptr(json_object) parsed = json_from(description);
+    json_object *inputs = json_member(parsed, "inputs"), *input;
+    struct signature *signature;
+
+    if (!inputs) {
+        (void)fail(error, "%s", or_else(json_string(parsed, "problem"), "it cannot be described"));
+        return NULL;
+    }
+    signature = g_new0(struct signature, 1);
+    signature->config = config;
+    signature->description = json_object_get(parsed);
+    signature->name = json_string(parsed, "name");
+    signature->inputs = g_new(struct input, json_length(inputs));
+    signature->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, statement_free);
+    JSON_EACH (input, inputs) {
+        enum input_kind kind = input_kind(json_string(input, "kind"));
+
+        signature->inputs[signature->input_count++] = (struct input){
+            .name = json_string(input, "name"),
+            .variable = json_string(input, "variable"),
+            .kind = kind,
+            .optional = json_flag(input, "optional"),
+            .before = json_string(input, "before"),
+            .after = json_string(input, "after"),
+        };
+        signature->wants_context |= kind == INPUT_CONTEXT;
+    }
+    return signature;
+}
+
+void signature_free(struct signature *signature)
+{
+    if (!signature)
+        return;
+    json_object_put(signature->description);
+    g_hash_table_unref(signature->statements);
+    g_free(signature->inputs);
+    g_free(signature);
+}
+
+bool signature_wants_all(const struct signature *signature)
+{
+    char **names = signature->config->variables;
+
+    return signature->wants_context && names && g_strv_contains((const char *const *)names, "*");
+}
+
+static void add_name(json_object *names, const char *name)
+{
+    json_object *known;
+
+    JSON_EACH (known, names) {
+        if (same(json_object_get_string(known), name))
+            return;
+    }
+    json_object_array_add(names, json_object_new_string(name));
+}
+
+json_object *signature_variables(const struct signature *signature)
+{
+    const struct job_config *config = signature->config;
+    json_object *names;
+
+    if (signature_wants_all(signature))
+        return NULL;
+    names = json_object_new_array();
+    for (size_t i = 0; i < signature->input_count; i++) {
+        if (signature->inputs[i].kind != INPUT_CONTEXT)
+            add_name(names, signature->inputs[i].variable);
+    }
+    for (char **name = config->variables; signature->wants_context && name && *name; name++)
+        add_name(names, *name);
+    for (char **name = config->idempotency_key; name && *name; name++)
+        add_name(names, *name);
+    if (config->business_id)
+        add_name(names, config->business_id);
+    return names;
+}
+
+static void append_arguments(GString *sql, const struct signature *signature, const char *given)
+{
+    int parameter = JOB_PARAMETERS;
+    const char *separator = "";
+    bool by_name = false;
+
+    for (size_t i = 0; i < signature->input_count; i++) {
+        const struct input *input = &signature->inputs[i];
+
+        by_name |= given[i] == '-';
+        if (given[i] == '-')
+            continue;
+        g_string_append(sql, separator);
+        separator = ", ";
+        if (by_name && input->name)
+            g_string_append_printf(sql, "%s => ", input->name);
+        if (input->kind == INPUT_CONTEXT) {
+            g_string_append_printf(sql,
+                                   "lockstep.job_context($2, $4, $5, $7, $9, $10, $%d, $%d, $%d)",
+                                   parameter + 1, parameter + 2, parameter + 3);
+            parameter += 3;
+        } else {
+            g_string_append_printf(sql, "%s$%d%s", input->before, ++parameter, input->after);
+        }
+    }
+}
+
+static char *write_statement(const struct signature *signature, const char *given)
+{
+    GString *sql = g_string_new(NULL);
+
+    g_string_printf(sql,
+                    "insert into lockstep.job_records (engine, job_id, job_type, instance_id, "
+                    "process, definition, element, business_key, business_id, tenant, operation, "
+                    "cluster, types, outcome, variables, error_code, error_message) "
+                    "select $1::text, $2::text, $3::text, $4::text, $5::text, $6::text, $7::text, "
+                    "$8::text, $9::text, $10::text, $11::text, $12::text, %s from %s(",
+                    json_string(signature->description, "result"), signature->name);
+    append_arguments(sql, signature, given);
+    g_string_append_printf(sql,
+                           ") as r where %s and lockstep.job_is_new($1, $2, $11) "
+                           "returning types, outcome, variables, error_code, error_message",
+                           json_string(signature->description, "unchanged"));
+    return g_string_free(sql, FALSE);
+}
+
+struct pg_statement *signature_statement(struct signature *signature, const char *given)
+{
+    struct pg_statement *statement = g_hash_table_lookup(signature->statements, given);
+
+    if (statement)
+        return statement;
+    /* Many optional arguments have more combinations than are worth keeping. */
+    if (g_hash_table_size(signature->statements) >= 1024)
+        g_hash_table_remove_all(signature->statements);
+    statement = g_new0(struct pg_statement, 1);
+    statement->sql = write_statement(signature, given);
+    g_hash_table_insert(signature->statements, g_strdup(given), statement);
+    return statement;
+}

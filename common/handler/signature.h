@@ -1,0 +1,82 @@
+/* A SQL handler as lockstep.describe_function describes it, and the statements that call it. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/pg/session.h"
+
+enum input_kind {
+    INPUT_TEXT,    /* the type reads the value's text */
+    INPUT_WHOLE,   /* likewise, but it would refuse 5.0 */
+    INPUT_JSON,    /* it takes the value as JSON */
+    INPUT_BYTES,   /* it takes base64 */
+    INPUT_CONTEXT, /* lockstep.job */
+};
+
+struct input {
+    const char *name; /* quoted for SQL */
+    const char *variable;
+    enum input_kind kind;
+    bool optional;
+    const char *before, *after;
+};
+
+struct signature {
+    const struct job_config *config;
+    json_object *description;
+    const char *name;
+    struct input *inputs;
+    size_t input_count;
+    bool wants_context;
+    GHashTable *statements;
+};
+
+/* NULL, and the reason, if the function cannot be a handler. */
+struct signature *signature_new(const struct job_config *config, const char *description,
+                                GError **error);
+void signature_free(struct signature *signature);
+
+/* Whether `variables = *` applies. */
+bool signature_wants_all(const struct signature *signature);
+
+/* The names of the variables to fetch, as an array, or NULL for all. */
+json_object *signature_variables(const struct signature *signature);
+
+/* The parameters that every statement about a job begins with. */
+enum job_parameter {
+    PARAMETER_ENGINE,
+    PARAMETER_JOB_ID,
+    PARAMETER_JOB_TYPE,
+    PARAMETER_INSTANCE,
+    PARAMETER_PROCESS,
+    PARAMETER_DEFINITION,
+    PARAMETER_ELEMENT,
+    PARAMETER_BUSINESS_KEY,
+    PARAMETER_BUSINESS_ID,
+    PARAMETER_TENANT,
+    PARAMETER_OPERATION,
+    PARAMETER_CLUSTER,
+    JOB_PARAMETERS,
+};
+
+/* The columns in which every statement returns a stored outcome. */
+enum record_column {
+    RECORD_TYPES,
+    RECORD_OUTCOME,
+    RECORD_VARIABLES,
+    RECORD_ERROR_CODE,
+    RECORD_ERROR_MESSAGE,
+    RECORD_COLUMNS,
+};
+
+/*
+ * The statement that runs the handler and records its outcome. `given` has a character for each
+ * input, '-' where its default applies. After the job's parameters it takes one for each input
+ * given, and three for a context: headers, retries and variables.
+ *
+ * It returns no row, and runs nothing, if the job has a record or the function was replaced.
+ */
+struct pg_statement *signature_statement(struct signature *signature, const char *given);
+
+/* The statements before and after it. They take the timeout, and whether to wait for the disk. */
+#define OPEN_JOB "select pg_catalog.set_config('statement_timeout', $1, true)"
+#define CLOSE_JOB "select lockstep.close_job($1)"

@@ -1,0 +1,56 @@
+/*
+ * A connection on the loop. It runs one transaction at a time, and sends all of its statements
+ * in one round trip. After an error it is cleaned before its user hears of it.
+ */
+#pragma once
+
+#include "common/base/loop.h"
+#include "common/pg/connect.h"
+
+/* Prepared on each connection at first use. Leave `id` 0. */
+struct pg_statement {
+    const char *sql;
+    unsigned id;
+};
+
+enum pg_status {
+    PG_COMMITTED,
+    PG_FAILED, /* rolled back */
+    PG_LOST,   /* the connection is gone, and the transaction may or may not have committed */
+};
+
+struct pg_reply {
+    enum pg_status status;
+    const PGresult *result; /* the rows of pg_query, or the error */
+};
+
+typedef void pg_done(void *arg, const struct pg_reply *reply);
+
+struct pg_session;
+
+/* Takes over the connection. `lost` is called if it ends while no transaction is open. */
+struct pg_session *pg_session_new(PGconn *connection, void (*lost)(void *, struct pg_session *),
+                                  void *arg);
+void pg_session_free(struct pg_session *session);
+
+/* Tells the session what its greeting found: whether a pooler stands between, and which server. */
+void pg_session_greeted(struct pg_session *session, const PGresult *greeting);
+
+/* Changes when the server is restarted, but not when it only recovers from a backend's crash. */
+const char *pg_server_started(const struct pg_session *session);
+
+/* Why the session must not be used again, or NULL. */
+const char *pg_session_problem(const struct pg_session *session);
+void pg_session_retire(struct pg_session *session, const char *reason);
+
+/* These add a statement to the transaction. Of one pg_query the rows are kept. */
+void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,
+                const char *const *values);
+void pg_query(struct pg_session *session, struct pg_statement *statement, int count,
+              const char *const *values);
+
+/* Sends the transaction. `done` is always called, later; past the deadline with PG_LOST. */
+void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void *arg);
+
+/* Asks the server to stop the transaction. It may commit all the same. */
+void pg_cancel(struct pg_session *session);

@@ -1,0 +1,34 @@
+AC_PREREQ([2.69])
+AC_INIT([Lockstep], [0.1.0], [], [lockstep])
+AC_CONFIG_SRCDIR([daemons/supervisor/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([autoconfig.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+# msgpack-c renamed its pkg-config file in version 6.
+PKG_PROG_PKG_CONFIG
+PKG_CHECK_EXISTS([msgpack-c], [msgpack=msgpack-c], [msgpack=msgpack])
+PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 json-c >= 0.14 libevent_core >= 2.1 libevent_extra
+                           libpq >= 14 libcurl >= 7.76 libsystemd expat $msgpack])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
+                  [AC_MSG_NOTICE([cmocka is missing, so "make check" will fail])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [MODE_FLAGS="$MODE_FLAGS -Werror"])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes], [MODE_FLAGS="$MODE_FLAGS -fsanitize=address,undefined \
+-fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([MODE_FLAGS])
+
+# Autoconf before 2.70 has no --runstatedir.
+AS_IF([test -z "$runstatedir"], [runstatedir='${localstatedir}/run'])
+AC_SUBST([runstatedir])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

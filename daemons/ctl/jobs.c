@@ -1,0 +1,47 @@
+/* lockstepctl jobs */
+#include "common/base/text.h"
+#include "daemons/ctl/commands.h"
+#include "daemons/ctl/output.h"
+#include "daemons/ctl/servers.h"
+
+#define DEFAULT_LIMIT 50
+
+static const struct listing {
+    const char *view;
+    const char *time;
+    const char *columns[10];
+} processed = {"processed_jobs",
+               "processed_at",
+               {"processed_at", "job_type", "business_id", "job_id", "outcome", "replays",
+                "engine_answer", "engine_detail"}},
+  failed = {"job_failures",
+            "failed_at",
+            {"reference", "failed_at", "job_type", "business_id", "job_id", "retries", "sqlstate",
+             "message", "detail"}};
+
+bool command_jobs(const struct invocation *invocation, GError **error)
+{
+    const struct listing *listing = invocation->failed ? &failed : &processed;
+    const char *values[] = {invocation->type, invocation->business_id, invocation->job,
+                            NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
+    g_autofree char *sql = g_strdup_printf(
+        "select row_to_json(latest) from (select * from lockstep.%1$s "
+        "where ($1::text is null or job_type = $1) and ($2::text is null or business_id = $2) "
+        "and ($3::text is null or job_id = $3) order by %2$s desc limit $4) as latest "
+        "order by %2$s",
+        listing->view, listing->time);
+    g_autoptr(PGconn) connection = database_connect(invocation->config, error);
+    g_autoptr(PGresult) rows =
+        connection ? database_query(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
+    g_autoptr(json_object) jobs = json_object_new_array();
+
+    if (!rows)
+        return false;
+    for (int row = 0; row < PQntuples(rows); row++)
+        json_object_array_add(jobs, json_from(pg_value(rows, row, 0)));
+    if (invocation->json)
+        output_json(jobs);
+    else
+        output_table(jobs, listing->columns);
+    return true;
+}

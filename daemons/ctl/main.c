@@ -1,0 +1,141 @@
+/* lockstepctl: sets Lockstep up, steers a running lockstepd, and shows what it has done. */
+#include "common/base/log.h"
+#include "daemons/ctl/commands.h"
+#include "daemons/ctl/output.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sysexits.h>
+
+#define MANY G_MAXUINT
+
+static const struct command {
+    const char *name;
+    command_function *run;
+    enum config_secrets secrets;
+    unsigned least, most; /* arguments */
+    const char *usage;    /* also decides which options it takes */
+    const char *help;
+} commands[] = {
+    {"check", command_check, WITH_SECRETS, 0, 0, "[--offline]", "Find what would fail a first job"},
+    {"config", command_config, WITH_SECRETS, 0, 0, "", "Print the settings, with secrets hidden"},
+    {"migrate", command_migrate, WITH_SECRETS, 0, 0, "[--print]", "Create or upgrade the schema"},
+    {"deploy", command_deploy, WITH_SECRETS, 1, MANY, "[--engine NAME] FILE...", "Deploy models"},
+    {"try", command_try, WITH_SECRETS, 1, 2, "JOB [JSON]", "Run a handler and roll back"},
+    {"jobs", command_jobs, WITH_SECRETS, 0, 0,
+     "[--failed] [--type JOB] [--business-id ID] [--job ID] [--limit N]",
+     "List the latest processed jobs, or failures"},
+    {"status", command_status, WITHOUT_SECRETS, 0, 0, "", "Show what lockstepd is doing"},
+    {"reload", command_reload, WITHOUT_SECRETS, 0, 0, "", "Have lockstepd read its config again"},
+    {"pause", command_pause, WITHOUT_SECRETS, 0, 1, "[--drain] [JOB]", "Stop fetching jobs"},
+    {"resume", command_resume, WITHOUT_SECRETS, 0, 1, "[JOB]", "Fetch jobs again"},
+};
+
+static struct invocation invocation;
+static char *config_path;
+static gboolean version;
+
+static const GOptionEntry general_options[] = {
+    {"config", 'c', 0, G_OPTION_ARG_FILENAME, &config_path, "Default: " CONFIG_DEFAULT_PATH,
+     "FILE"},
+    {"json", 0, 0, G_OPTION_ARG_NONE, &invocation.json, "Print JSON", NULL},
+    {"version", 'V', 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
+    {0},
+};
+
+/* Values are taken as file names so that GLib leaves their bytes alone. */
+static const GOptionEntry command_options[] = {
+    {"offline", 0, 0, G_OPTION_ARG_NONE, &invocation.offline, "Check the file alone", NULL},
+    {"print", 0, 0, G_OPTION_ARG_NONE, &invocation.print, "Print the SQL, for psql", NULL},
+    {"engine", 0, 0, G_OPTION_ARG_FILENAME, &invocation.engine, "Which of several", "NAME"},
+    {"failed", 0, 0, G_OPTION_ARG_NONE, &invocation.failed, "Failures, with their texts", NULL},
+    {"type", 0, 0, G_OPTION_ARG_FILENAME, &invocation.type, "Only this job type", "JOB"},
+    {"business-id", 0, 0, G_OPTION_ARG_FILENAME, &invocation.business_id, "Only this one", "ID"},
+    {"job", 0, 0, G_OPTION_ARG_FILENAME, &invocation.job, "Only this job", "ID"},
+    {"limit", 0, 0, G_OPTION_ARG_INT, &invocation.limit, "At most this many (50)", "N"},
+    {"drain", 0, 0, G_OPTION_ARG_NONE, &invocation.drain, "Wait until no job is held", NULL},
+    {0},
+};
+
+static char *list_commands(void)
+{
+    GString *text = g_string_new("Commands:");
+
+    for (const struct command *at = commands; at < commands + G_N_ELEMENTS(commands); at++)
+        g_string_append_printf(text, "\n  %s%s%s\n      %s", at->name, *at->usage ? " " : "",
+                               at->usage, at->help);
+    return g_string_free(text, FALSE);
+}
+
+static void parse_options(int *argc, char ***argv)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new("COMMAND [ARGUMENT...]");
+    g_autofree char *summary = list_commands();
+    g_autoptr(GError) error = NULL;
+
+    g_option_context_set_summary(context, summary);
+    g_option_context_set_description(context,
+                                     "Exit status: 0 done, 1 failed, 64 bad usage, 78 bad config.");
+    g_option_context_add_main_entries(context, general_options, NULL);
+    g_option_context_add_main_entries(context, command_options, NULL);
+    if (!g_option_context_parse(context, argc, argv, &error))
+        log_fatal(EX_USAGE, "%s; try --help", error->message);
+}
+
+static bool misfits(const GOptionEntry *option, const struct command *command)
+{
+    g_autofree char *mention = g_strconcat("[--", option->long_name, NULL);
+    bool given = option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != NULL
+                                                      : *(int *)option->arg_data != 0;
+
+    return given && !strstr(command->usage, mention);
+}
+
+static const struct command *choose_command(char **words)
+{
+    const struct command *command = commands;
+    unsigned count;
+    bool fits;
+
+    if (!words[0])
+        log_fatal(EX_USAGE, "a command is missing; try --help");
+    while (!same(command->name, words[0])) {
+        if (++command == commands + G_N_ELEMENTS(commands))
+            log_fatal(EX_USAGE, "unknown command %s; try --help", words[0]);
+    }
+    count = g_strv_length(words + 1);
+    fits = count >= command->least && count <= command->most && invocation.limit >= 0;
+    for (const GOptionEntry *option = command_options; option->long_name; option++)
+        fits = fits && !misfits(option, command);
+    if (!fits)
+        log_fatal(EX_USAGE, "usage: lockstepctl [-c FILE] [--json] %s %s", command->name,
+                  command->usage);
+    return command;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    const struct command *command;
+
+    parse_options(&argc, &argv);
+    if (version) {
+        puts("lockstepctl " PACKAGE_VERSION);
+        return EX_OK;
+    }
+    command = choose_command(argv + 1);
+    invocation.arguments = argv + 2;
+    invocation.config =
+        config_load(or_else(config_path, CONFIG_DEFAULT_PATH), command->secrets, &error);
+    if (!invocation.config) {
+        fprintf(stderr, "%s\n", error->message);
+        return EX_CONFIG;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    if (!command->run(&invocation, &error)) {
+        output_error(error->message);
+        return EXIT_FAILURE;
+    }
+    return fflush(stdout) == 0 ? EX_OK : EXIT_FAILURE;
+}

@@ -1,0 +1,104 @@
+/*
+ * lockstepctl migrate. It is one script that looks at the database itself, so what --print gives
+ * to an administrator is exactly what would have run.
+ */
+#include "daemons/ctl/commands.h"
+#include "daemons/ctl/output.h"
+#include "daemons/ctl/servers.h"
+
+#include <stdio.h>
+
+#define SQL_DIR PKGDATADIR "/sql/"
+
+/* A migration that old daemons cannot live with also raises installation.runs_from. */
+static const char *const migrations[] = {"001_jobs.sql"};
+G_STATIC_ASSERT(G_N_ELEMENTS(migrations) == SCHEMA_VERSION);
+
+/* Replaced as a whole at each migrate, in this order. */
+static const char *const functions[] = {"outcomes.sql", "signatures.sql", "jobs.sql", "access.sql"};
+
+static bool append_file(GString *script, const char *folder, const char *name, GError **error)
+{
+    g_autofree char *path = g_strconcat(SQL_DIR, folder, name, NULL);
+    g_autofree char *text = NULL;
+
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return false;
+    g_string_append_printf(script, "%s\n", text);
+    return true;
+}
+
+/* The environment is a plain name, which the config has checked. */
+static void append_guard(GString *script, const char *environment)
+{
+    g_string_append_printf(
+        script,
+        "do $$\ndeclare\n    v_found lockstep.installation;\nbegin\n"
+        "    select * into v_found from lockstep.installation;\n"
+        "    if v_found.environment <> '%1$s' then\n"
+        "        raise 'the database belongs to environment %%, and the config names %2$s',\n"
+        "            v_found.environment;\n"
+        "    elsif v_found.schema_version > %3$d then\n"
+        "        raise 'the schema is at version %%, newer than this Lockstep''s %3$d',\n"
+        "            v_found.schema_version;\n"
+        "    end if;\n"
+        "    update lockstep.installation set environment = nullif('%1$s', '');\n"
+        "end\n$$;\n\n",
+        or_else(environment, ""), or_else(environment, "none"), SCHEMA_VERSION);
+}
+
+static bool append_migration(GString *script, int version, GError **error)
+{
+    g_string_append_printf(script,
+                           "do $migration$\nbegin\n"
+                           "if (select schema_version from lockstep.installation) < %d then\n\n",
+                           version);
+    if (!append_file(script, "migrations/", migrations[version - 1], error))
+        return false;
+    g_string_append_printf(script,
+                           "update lockstep.installation set schema_version = %d;\n"
+                           "end if;\nend\n$migration$;\n\n",
+                           version);
+    return true;
+}
+
+static bool write_script(GString *script, const struct config *config, GError **error)
+{
+    bool good;
+
+    g_string_append(script, "begin isolation level read committed;\n\n");
+    good = append_file(script, "", "prepare.sql", error);
+    append_guard(script, config->service.environment);
+    for (int version = 1; version <= SCHEMA_VERSION; version++)
+        good = good && append_migration(script, version, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
+        good = good && append_file(script, "functions/", functions[i], error);
+    g_string_append(script, "commit;\n");
+    return good;
+}
+
+bool command_migrate(const struct invocation *invocation, GError **error)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    g_autoptr(PGconn) connection = NULL;
+    g_autoptr(PGresult) result = NULL;
+
+    if (!write_script(script, invocation->config, error))
+        return false;
+    if (invocation->print) {
+        fputs(script->str, stdout);
+        return true;
+    }
+    connection = database_connect(invocation->config, error);
+    if (!connection)
+        return false;
+    PQsetErrorContextVisibility(connection, PQSHOW_CONTEXT_NEVER);
+    result = database_result(connection, PQexec(connection, script->str), error);
+    if (!result)
+        return false;
+    if (invocation->json)
+        output_line("{\"schema_version\": %d}", SCHEMA_VERSION);
+    else
+        output_line("the lockstep schema in %s is at version %d", PQdb(connection), SCHEMA_VERSION);
+    return true;
+}

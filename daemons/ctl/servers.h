@@ -1,0 +1,34 @@
+/* lockstepctl's own, blocking, ways to the database and the engines. */
+#pragma once
+
+#include "common/engine/engine.h"
+#include "common/pg/connect.h"
+
+PGconn *database_connect(const struct config *config, GError **error);
+
+/* Checks the schema's version, the environment and the grants, as a daemon would. */
+bool database_greet(PGconn *connection, const struct config *config, GError **error);
+
+/* NULL, with the server's whole message, if the statement fails. */
+PGresult *database_query(PGconn *connection, const char *sql, int count, const char *const *values,
+                         GError **error);
+
+/* Takes over a result, and passes it on unless it is an error. */
+PGresult *database_result(PGconn *connection, PGresult *result, GError **error);
+
+/* The same one each time. */
+struct engine *engine_for(const struct engine_config *config);
+
+/* Pass engine_collect and a zeroed exchange to an operation, then wait for it. */
+struct exchange {
+    bool done;
+    json_object *body;
+    char *problem;
+};
+
+engine_done engine_collect;
+
+/* On success the caller owns *body, if `body` is not NULL. */
+bool engine_await(struct exchange *exchange, json_object **body, GError **error);
+
+bool engine_check(struct engine *engine, GError **error);

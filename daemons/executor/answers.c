@@ -1,0 +1,77 @@
+#include "daemons/executor/answers.h"
+
+#include "common/child/child.h"
+#include "daemons/executor/dispatch.h"
+
+#define BATCH 1000
+#define LONGEST_WAIT 250
+#define MOST_WAITING 20000
+
+static GPtrArray *waiting;
+static struct timer timer;
+static struct pg_session *session;
+static unsigned writing; /* how many, from the first */
+
+static void on_wait_over(void *arg)
+{
+    dispatch_soon();
+}
+
+void answers_init(void)
+{
+    waiting = g_ptr_array_new_with_free_func(g_free);
+    timer_init(&timer, on_wait_over, NULL);
+}
+
+void answers_add(const struct answer *answer)
+{
+    if (waiting->len >= MOST_WAITING)
+        return;
+    if (waiting->len == writing)
+        timer_start(&timer, LONGEST_WAIT);
+    g_ptr_array_add(waiting, message_copy(MESSAGE_ANSWER, answer));
+}
+
+static void on_recorded(void *arg, const struct pg_reply *reply)
+{
+    /* A batch that the database refused is dropped, lest it be tried for ever. */
+    if (reply->status != PG_LOST)
+        g_ptr_array_remove_range(waiting, 0, writing);
+    writing = 0;
+    pg_pool_give(executor.pool, g_steal_pointer(&session));
+}
+
+static void write_batch(void)
+{
+    static struct pg_statement statement = {"select lockstep.record_answers($1, $2, $3, $4)"};
+    g_autoptr(GString) engines = g_string_new(NULL), ids = g_string_new(NULL);
+    g_autoptr(GString) answers = g_string_new(NULL), details = g_string_new(NULL);
+
+    for (unsigned i = 0; i < writing; i++) {
+        const struct answer *answer = waiting->pdata[i];
+
+        pg_array_append(engines, answer->engine);
+        pg_array_append(ids, answer->job_id);
+        pg_array_append(answers, answer->answer);
+        pg_array_append(details, answer->detail);
+    }
+    pg_execute(session, &statement, 4,
+               (const char *[]){engines->str, ids->str, answers->str, details->str});
+    pg_commit(session, PG_DEADLINE, on_recorded, NULL);
+}
+
+bool answers_start(void)
+{
+    if (session || waiting->len == 0 ||
+        (waiting->len < BATCH && timer_running(&timer) && !child_draining()))
+        return false;
+    writing = MIN(waiting->len, BATCH);
+    session = pg_pool_take(executor.pool);
+    write_batch();
+    return true;
+}
+
+bool answers_pending(void)
+{
+    return waiting->len > 0;
+}

@@ -1,0 +1,99 @@
+/* lockstep-executor: runs the handlers on the connection pool. It never talks to the engine. */
+#include "common/base/log.h"
+#include "common/child/child.h"
+#include "daemons/executor/answers.h"
+#include "daemons/executor/catalog.h"
+#include "daemons/executor/dispatch.h"
+
+#include <sysexits.h>
+
+static void on_pool(void *arg)
+{
+    static bool was_up, was_down;
+    bool up = pg_pool_up(executor.pool), down = pg_pool_down(executor.pool);
+
+    if (up && !was_up)
+        catalog_refresh();
+    if (up != was_up || down != was_down)
+        dispatch_review_all();
+    was_up = up;
+    was_down = down;
+    dispatch_soon();
+}
+
+static void start(const struct config *config)
+{
+    executor.config = config;
+    dispatch_init();
+    catalog_init();
+    answers_init();
+    types_create();
+    executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
+}
+
+static void on_job(void *arg, const union message *message)
+{
+    struct job_type *type = type_find(message->job.type);
+
+    if (!type)
+        log_fatal(EX_PROTOCOL, "the poller sent a job of the unknown type %s", message->job.type);
+    dispatch_add(task_new(&message->job, type));
+}
+
+static void on_cancel(void *arg, const union message *message)
+{
+    struct task *task = task_find(message->ticket.ticket);
+
+    if (!task || task->cancelled)
+        return;
+    task->cancelled = true;
+    if (task->session)
+        pg_cancel(task->session);
+    else
+        dispatch_review(task->type);
+}
+
+static void on_answer(void *arg, const union message *message)
+{
+    answers_add(&message->answer);
+    dispatch_soon();
+}
+
+static void poller_left(void)
+{
+    tasks_orphan();
+    dispatch_review_all();
+}
+
+static void drain(void)
+{
+    pg_pool_shrink(executor.pool);
+    dispatch_review_all();
+}
+
+static void describe(json_object *state, bool detailed)
+{
+    const struct job_type *type;
+
+    pg_pool_describe(executor.pool, json_section(state, "database"));
+    if (!detailed)
+        return;
+    ARRAY_EACH (type, executor.types)
+        type_describe(type, json_section(json_section(state, "jobs"), type->config->name));
+}
+
+int main(void)
+{
+    static const struct child_role role = {
+        .role = ROLE_EXECUTOR,
+        .start = start,
+        .from_peer.on =
+            {[MESSAGE_JOB] = on_job, [MESSAGE_CANCEL] = on_cancel, [MESSAGE_ANSWER] = on_answer},
+        .peer_joined = types_introduce,
+        .peer_left = poller_left,
+        .drain = drain,
+        .describe = describe,
+    };
+
+    return child_main(&role);
+}

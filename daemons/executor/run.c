@@ -1,0 +1,141 @@
+#include "daemons/executor/run.h"
+
+#include "common/base/backoff.h"
+#include "common/base/log.h"
+#include "common/child/child.h"
+#include "common/handler/call.h"
+#include "common/handler/fault.h"
+#include "daemons/executor/catalog.h"
+#include "daemons/executor/dispatch.h"
+#include "daemons/executor/flush.h"
+#include "daemons/executor/settle.h"
+
+#define MOST_DEATHS_ALONE 3
+#define MOST_CONFLICTS 5
+#define FIRST_CONFLICT_WAIT 10
+
+void run_again(void *task)
+{
+    dispatch_release(task);
+    dispatch_again(task);
+}
+
+void run_lost(struct task *task)
+{
+    log_event(LOG_WARNING, "job_interrupted", JOB_FIELDS(task->job), "result", "unknown", "reason",
+              pg_session_problem(task->session));
+    replace_text(&task->died_under, pg_server_started(task->session));
+    task->job->deaths++;
+    task->job->deaths_alone += task->alone;
+    run_again(task);
+}
+
+/* A restart of the whole server is an outage, and clears the job of suspicion. */
+static void excuse_deaths(struct task *task)
+{
+    if (task->died_under && !same(task->died_under, pg_server_started(task->session)))
+        task->job->deaths = task->job->deaths_alone = 0;
+}
+
+static bool retry_conflict(struct task *task, const char *sqlstate)
+{
+    counter_add(same(sqlstate, SQLSTATE_DEADLOCK) ? task->type->deadlocks : task->type->conflicts,
+                1);
+    if (++task->conflicts > MOST_CONFLICTS)
+        return false;
+    log_event(LOG_INFO, "job_conflicted", JOB_FIELDS(task->job), "result", "rolled_back",
+              "sqlstate", sqlstate);
+    dispatch_release(task);
+    timer_start(&task->retry, backoff_delay(FIRST_CONFLICT_WAIT, SECOND, task->conflicts));
+    return true;
+}
+
+static void after_rereading(void *arg)
+{
+    struct task *task = arg;
+
+    if (task->revision != task->type->revision || pg_session_problem(task->session))
+        run_again(task);
+    else
+        settle(task);
+}
+
+static void on_failed(struct task *task, const PGresult *error)
+{
+    enum fault_class class = fault_class(pg_sqlstate(error));
+
+    if (task->cancelled) {
+        run_again(task);
+        return;
+    }
+    if (class == FAULT_CONFLICT && retry_conflict(task, pg_sqlstate(error)))
+        return;
+    settle_take_error(task, error);
+    /* Users replace functions while we run, and then it is our call that no longer fits. */
+    if (class == FAULT_CODE)
+        catalog_reread(task->session, task->type, after_rereading, task);
+    else
+        settle(task);
+}
+
+static void on_ended(void *arg, const struct pg_reply *reply)
+{
+    struct task *task = arg;
+
+    task->duration = (double)(g_get_monotonic_time() - task->started_us) / 1000;
+    type_observe(task->type, task->duration);
+    if (reply->status == PG_LOST) {
+        run_lost(task);
+    } else if (reply->status == PG_FAILED) {
+        on_failed(task, reply->result);
+    } else if (PQntuples(reply->result) == 0) {
+        settle(task);
+    } else {
+        dispatch_release(task);
+        if (task->type->config->group_commit)
+            flush_add(task);
+        else
+            task_report_stored(task, reply->result, 0, RESULT_COMMITTED);
+    }
+}
+
+static void send_transaction(struct task *task, const struct call *call)
+{
+    static struct pg_statement open_job = {OPEN_JOB}, close_job = {CLOSE_JOB};
+    const struct job_config *config = task->type->config;
+
+    pg_execute(task->session, &open_job, 1, (const char *[]){task->type->timeout});
+    pg_query(task->session, call->statement, (int)call->values->len,
+             (const char *const *)call->values->pdata);
+    pg_execute(task->session, &close_job, 1, (const char *[]){config->group_commit ? "f" : "t"});
+    /* The server enforces the timeout, once for the handler and once for its deferred triggers. */
+    pg_commit(task->session, 2 * config->timeout + PG_DEADLINE, on_ended, task);
+}
+
+void run_start(struct task *task)
+{
+    g_autoptr(GError) error = NULL;
+    struct call call = {0};
+
+    fault_clear(&task->fault);
+    excuse_deaths(task);
+    task->revision = task->type->revision;
+    task->started_us = g_get_monotonic_time();
+    if (task->job->deaths_alone >= MOST_DEATHS_ALONE) {
+        settle_with(task, SQLSTATE_POISON,
+                    "the executor or its database connection died three times while running "
+                    "only this job");
+        return;
+    }
+    if (task->alone && !task->orphaned) {
+        channel_send(child_peer(), MESSAGE_RUNS_ALONE, &(struct ticket){task->job->ticket});
+        channel_flush(child_peer());
+    }
+    if (call_bind(&call, task->type->signature, task->job, &error)) {
+        replace_text(&task->operation, call.values->pdata[PARAMETER_OPERATION]);
+        send_transaction(task, &call);
+    } else {
+        settle_with(task, SQLSTATE_BAD_INPUT, error->message);
+    }
+    call_clear(&call);
+}

@@ -1,0 +1,13 @@
+/* One attempt at a job: its transaction, and what follows from how that ended. */
+#pragma once
+
+#include "daemons/executor/task.h"
+
+/* The task holds a session, and ends by releasing it. */
+void run_start(struct task *task);
+
+/* Releases the task's session and queues it again. */
+void run_again(void *task);
+
+/* The connection died under the task, or under its follow-up. It will run again. */
+void run_lost(struct task *task);

@@ -1,0 +1,137 @@
+#include "daemons/executor/settle.h"
+
+#include "common/base/log.h"
+#include "common/handler/call.h"
+#include "common/handler/fault.h"
+#include "daemons/executor/catalog.h"
+#include "daemons/executor/dispatch.h"
+#include "daemons/executor/run.h"
+
+#define LONGEST_STORED_TEXT 8000
+
+enum {
+    SETTLED_RESULT = RECORD_COLUMNS,
+    SETTLED_REFERENCE
+};
+
+static char *error_field(const PGresult *error, int field)
+{
+    const char *text = PQresultErrorField(error, field);
+
+    return text ? text_cut(text, LONGEST_STORED_TEXT) : NULL;
+}
+
+void settle_take_error(struct task *task, const PGresult *error)
+{
+    struct fault *fault = &task->fault;
+    const char *hint = or_else(PQresultErrorField(error, PG_DIAG_MESSAGE_HINT), "");
+
+    g_strlcpy(fault->sqlstate, pg_sqlstate(error), sizeof fault->sqlstate);
+    fault->message = error_field(error, PG_DIAG_MESSAGE_PRIMARY);
+    fault->detail = error_field(error, PG_DIAG_MESSAGE_DETAIL);
+    fault->context = error_field(error, PG_DIAG_CONTEXT);
+    if (same(fault->sqlstate, SQLSTATE_FAIL) && *hint)
+        fault->retry_in = MAX(g_ascii_strtoll(hint, NULL, 10), 0);
+}
+
+static int64_t retries_left(const struct task *task)
+{
+    enum fault_class class = fault_class(task->fault.sqlstate);
+
+    if (class == FAULT_INCIDENT)
+        return 0;
+    /* A job that only shows that the code is still broken pays nothing for it. */
+    if (class == FAULT_CODE && breaker_expects(&task->type->breaker, task->fault.sqlstate))
+        return task->job->retries;
+    return MAX(task->job->retries - 1, 0);
+}
+
+static void set_fault(struct task *task, const char *sqlstate, const char *text)
+{
+    fault_clear(&task->fault);
+    g_strlcpy(task->fault.sqlstate, sqlstate, sizeof task->fault.sqlstate);
+    task->fault.message = g_strdup(text);
+    task->fault.public = g_strdup(text);
+}
+
+static void on_refused(struct task *task, const PGresult *error)
+{
+    const char *sqlstate = pg_sqlstate(error);
+
+    if (g_str_has_prefix(sqlstate, "22")) {
+        set_fault(task, SQLSTATE_BAD_INPUT,
+                  "the job's ids or business key cannot be stored in the database's encoding");
+        dispatch_release(task);
+        task_report_failure(task, NULL);
+        return;
+    }
+    /* Anything but a race with another delivery of this job is the database's trouble. */
+    if (fault_class(sqlstate) != FAULT_CONFLICT && !same(sqlstate, "23505"))
+        pg_pool_distrust(executor.pool, error);
+    run_again(task);
+}
+
+static void report(struct task *task, const char *result, const PGresult *rows)
+{
+    if (same(result, "failed")) {
+        task_report_failure(task, pg_value(rows, 0, SETTLED_REFERENCE));
+    } else if (same(result, "foreign")) {
+        set_fault(task, SQLSTATE_FOREIGN,
+                  "a job with this id is already recorded for another instance or business key; "
+                  "if the engine was rebuilt, give its [engine] section a new name");
+        task_report_failure(task, NULL);
+    } else {
+        if (same(result, "looped"))
+            log_event(LOG_WARNING, "idempotency_key_reused", JOB_FIELDS(task->job), "reason",
+                      "the same instance has used it before, so the handler did not run");
+        task_report_stored(task, rows, 0,
+                           same(result, "diverted") ? RESULT_COMMITTED : RESULT_REPLAYED);
+    }
+}
+
+static void on_settled(void *arg, const struct pg_reply *reply)
+{
+    struct task *task = arg;
+
+    if (reply->status == PG_LOST) {
+        run_lost(task);
+    } else if (reply->status == PG_FAILED) {
+        on_refused(task, reply->result);
+    } else if (!pg_value(reply->result, 0, SETTLED_RESULT)) {
+        /* It did not run and has no record: the function was replaced. */
+        catalog_reread(task->session, task->type, run_again, task);
+    } else {
+        dispatch_release(task);
+        report(task, pg_value(reply->result, 0, SETTLED_RESULT), reply->result);
+    }
+}
+
+void settle(struct task *task)
+{
+    static struct pg_statement statement = {
+        "select * from lockstep.settle_job($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, "
+        "$12, $13, $14, $15, $16, $17, $18)"};
+    struct fault *fault = &task->fault;
+    bool illegal = same(fault->sqlstate, SQLSTATE_ILLEGAL);
+    char retries[24];
+    const char *values[] = {
+        [JOB_PARAMETERS] = *fault->sqlstate ? fault->sqlstate : NULL,
+        fault->message,
+        fault->detail,
+        fault->context,
+        retries,
+        illegal ? task->type->config->illegal_code : NULL,
+    };
+
+    fault->retries = retries_left(task);
+    text_number(retries, fault->retries);
+    call_job_parameters(task->job, task->operation, values);
+    pg_query(task->session, &statement, G_N_ELEMENTS(values), values);
+    pg_commit(task->session, PG_DEADLINE, on_settled, task);
+}
+
+void settle_with(struct task *task, const char *sqlstate, const char *text)
+{
+    set_fault(task, sqlstate, text);
+    settle(task);
+}

@@ -1,0 +1,172 @@
+#include "daemons/executor/task.h"
+
+#include "common/base/backoff.h"
+#include "common/base/log.h"
+#include "common/child/child.h"
+#include "common/handler/fault.h"
+#include "daemons/executor/dispatch.h"
+
+#define LONGEST_ERROR_MESSAGE 4000
+#define LONGEST_RETRY_IN (3650 * DAY)
+
+static GHashTable *by_ticket;
+static size_t count;
+
+static void requeue(void *task)
+{
+    dispatch_again(task);
+}
+
+struct task *task_new(const struct job *job, struct job_type *type)
+{
+    struct task *task = g_new0(struct task, 1);
+
+    if (!by_ticket)
+        by_ticket = g_hash_table_new(g_int64_hash, g_int64_equal);
+    task->job = message_copy(MESSAGE_JOB, job);
+    task->type = type;
+    timer_init(&task->retry, requeue, task);
+    g_hash_table_insert(by_ticket, &task->job->ticket, task);
+    count++;
+    return task;
+}
+
+struct task *task_find(int64_t ticket)
+{
+    return by_ticket ? g_hash_table_lookup(by_ticket, &ticket) : NULL;
+}
+
+size_t tasks_count(void)
+{
+    return count;
+}
+
+static gboolean orphan(void *ticket, void *task, void *arg)
+{
+    ((struct task *)task)->orphaned = true;
+    return TRUE;
+}
+
+void tasks_orphan(void)
+{
+    if (by_ticket)
+        g_hash_table_foreach_remove(by_ticket, orphan, NULL);
+}
+
+void fault_clear(struct fault *fault)
+{
+    g_free(fault->message);
+    g_free(fault->detail);
+    g_free(fault->context);
+    g_free(fault->public);
+    *fault = (struct fault){.retry_in = -1};
+}
+
+static void finish(struct task *task, struct outcome *outcome)
+{
+    if (!task->orphaned) {
+        outcome->ticket = task->job->ticket;
+        channel_send(child_peer(), MESSAGE_OUTCOME, outcome);
+        g_hash_table_remove(by_ticket, &task->job->ticket);
+    }
+    timer_stop(&task->retry);
+    fault_clear(&task->fault);
+    g_free(task->operation);
+    g_free(task->died_under);
+    g_free(task->job);
+    g_free(task);
+    count--;
+    dispatch_soon();
+}
+
+void task_return(struct task *task)
+{
+    log_event(LOG_DEBUG, "job_returned", JOB_FIELDS(task->job));
+    finish(task, &(struct outcome){.kind = OUTCOME_RETURNED});
+}
+
+static void refuse_large_outcome(struct task *task)
+{
+    static const char reason[] = "the handler's writes are committed, but its result is larger "
+                                 "than the limit of 16 MiB and was not sent";
+
+    log_event(LOG_ERR, "job_refused", JOB_FIELDS(task->job), "reason", reason);
+    finish(task, &(struct outcome){.kind = OUTCOME_FAILURE, .message = reason});
+}
+
+void task_report_stored(struct task *task, const PGresult *rows, int row, enum result result)
+{
+    const char *kind = pg_value(rows, row, RECORD_OUTCOME);
+    const char *text = pg_value(rows, row, RECORD_ERROR_MESSAGE);
+    g_autofree char *message = text ? text_cut(text, LONGEST_ERROR_MESSAGE) : NULL;
+    bool replayed = result == RESULT_REPLAYED;
+    struct outcome outcome = {
+        .kind = same(kind, "complete") ? OUTCOME_COMPLETE : OUTCOME_BPMN_ERROR,
+        .variables = pg_value(rows, row, RECORD_VARIABLES),
+        .types = pg_value(rows, row, RECORD_TYPES),
+        .error_code = pg_value(rows, row, RECORD_ERROR_CODE),
+        .message = message,
+        .replayed = replayed,
+    };
+
+    counter_add(task->type->results[result], 1);
+    counter_add(task->type->replays, replayed);
+    log_event(LOG_INFO, replayed ? "job_replayed" : "job_committed", JOB_FIELDS(task->job),
+              "result", replayed ? "replayed" : "committed", "outcome", kind, "error_code",
+              outcome.error_code, "retries", NUMBER(task->job->retries), "duration_ms",
+              NUMBER((int64_t)task->duration));
+    if (!replayed)
+        breaker_close(&task->type->breaker);
+    if (PQgetlength(rows, row, RECORD_VARIABLES) + PQgetlength(rows, row, RECORD_ERROR_CODE) >
+        LARGEST_VARIABLES)
+        refuse_large_outcome(task);
+    else
+        finish(task, &outcome);
+}
+
+static char *failure_text(const struct task *task, const char *reference)
+{
+    const struct fault *fault = &task->fault;
+    const char *meaning = fault_meaning(fault->sqlstate);
+    GString *text = g_string_new(fault->public);
+
+    if (!fault->public)
+        g_string_printf(text, "%s failed with SQLSTATE %s", task->type->config->sql,
+                        fault->sqlstate);
+    if (!fault->public && meaning)
+        g_string_append_printf(text, " (%s)", meaning);
+    if (reference)
+        g_string_append_printf(text, "; see reference %s in lockstepctl jobs --failed", reference);
+    return g_string_free(text, FALSE);
+}
+
+static int64_t retry_delay(const struct task *task, int64_t retries)
+{
+    const struct job_config *config = task->type->config;
+
+    if (retries == 0)
+        return 0;
+    if (task->fault.retry_in >= 0)
+        return MIN(task->fault.retry_in, LONGEST_RETRY_IN);
+    return backoff_delay(config->backoff, config->backoff_max, config->retries - retries);
+}
+
+void task_report_failure(struct task *task, const char *reference)
+{
+    int64_t retries = task->fault.retries;
+    g_autofree char *text = failure_text(task, reference);
+    struct outcome outcome = {.kind = OUTCOME_FAILURE,
+                              .message = text,
+                              .retries = retries,
+                              .retry_in = retry_delay(task, retries)};
+
+    counter_add(task->type->results[retries ? RESULT_FAILED : RESULT_INCIDENT], 1);
+    log_event(retries ? LOG_WARNING : LOG_ERR, "job_failed", JOB_FIELDS(task->job), "result",
+              "rolled_back", "outcome", retries ? "retry" : "incident", "sqlstate",
+              task->fault.sqlstate, "reference", reference, "retries", NUMBER(retries), "reason",
+              text);
+    /* lockstep.fail is a decision, not a sign that the handler is broken. */
+    if (!same(task->fault.sqlstate, SQLSTATE_FAIL))
+        breaker_note_failure(&task->type->breaker, task->job->id, task->fault.sqlstate);
+    finish(task, &outcome);
+}

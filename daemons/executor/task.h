@@ -1,0 +1,47 @@
+/* A job while the executor has it, and the ways in which it leaves. */
+#pragma once
+
+#include "common/ipc/messages.h"
+#include "daemons/executor/types.h"
+
+/* Why the last attempt failed. Only `public` may leave the database. */
+struct fault {
+    char sqlstate[6]; /* empty if it did not fail */
+    char *message, *detail, *context;
+    char *public;
+    int64_t retries;  /* left after it */
+    int64_t retry_in; /* asked for by lockstep.fail, or -1 */
+};
+
+struct task {
+    struct job *job;
+    struct job_type *type;
+    bool orphaned;  /* the poller that sent it is gone */
+    bool cancelled; /* the engine no longer has the job */
+
+    struct pg_session *session; /* while it runs */
+    bool alone;
+    unsigned revision; /* of the function that it ran */
+    char *operation;
+    int64_t started_us;
+    double duration;
+    struct fault fault;
+
+    int conflicts;
+    struct timer retry;
+    char *died_under; /* pg_server_started() of the last connection that died under it */
+};
+
+struct task *task_new(const struct job *job, struct job_type *type);
+struct task *task_find(int64_t ticket);
+size_t tasks_count(void);
+
+/* Their tickets mean nothing to the next poller. */
+void tasks_orphan(void);
+
+void fault_clear(struct fault *fault);
+
+/* Each of these reports to the poller and frees the task. */
+void task_return(struct task *task);
+void task_report_stored(struct task *task, const PGresult *rows, int row, enum result result);
+void task_report_failure(struct task *task, const char *reference);

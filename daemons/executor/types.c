@@ -1,0 +1,191 @@
+#include "daemons/executor/types.h"
+
+#include "common/base/log.h"
+#include "common/child/child.h"
+#include "daemons/executor/dispatch.h"
+
+/* Enough work is queued to bridge a fetch's round trip, and no more. */
+#define LOOKAHEAD_MS 100.0
+#define MOST_PER_SLOT 32
+
+struct executor executor;
+
+static GHashTable *by_name;
+static double overall_pace;
+static int64_t total_told;
+
+static void on_breaker(void *arg)
+{
+    dispatch_review(arg);
+}
+
+static struct job_type *type_new(const struct job_config *config)
+{
+    static const char *const results[] = {"committed", "replayed", "failed", "incident"};
+    struct job_type *type = g_new0(struct job_type, 1);
+
+    type->config = config;
+    text_number(type->timeout, config->timeout);
+    breaker_init(&type->breaker, config, on_breaker, type);
+    type->duration = histogram_new(METRIC_TRANSACTION_DURATION, config->name);
+    type->conflicts = counter_new(METRIC_CONFLICTS, config->name, NULL);
+    type->deadlocks = counter_new(METRIC_DEADLOCKS, config->name, NULL);
+    type->replays = counter_new(METRIC_REPLAYS, config->name, NULL);
+    for (int result = 0; result < RESULT_KINDS; result++)
+        type->results[result] = counter_new(METRIC_JOBS, config->name, results[result]);
+    return type;
+}
+
+void types_create(void)
+{
+    const struct job_config *config;
+
+    executor.types = g_ptr_array_new();
+    by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    ARRAY_EACH (config, executor.config->jobs) {
+        struct job_type *type = type_new(config);
+
+        g_ptr_array_add(executor.types, type);
+        g_hash_table_insert(by_name, (char *)config->name, type);
+    }
+}
+
+struct job_type *type_find(const char *name)
+{
+    return g_hash_table_lookup(by_name, name);
+}
+
+int64_t type_slots(const struct job_type *type)
+{
+    int64_t pool = executor.config->database.pool;
+
+    if (type->breaker.state != BREAKER_CLOSED)
+        return 1;
+    return type->config->concurrency ? MIN(type->config->concurrency, pool) : pool;
+}
+
+bool type_refuses(const struct job_type *type)
+{
+    return child_draining() || pg_pool_down(executor.pool) || type->problem ||
+           type->breaker.state == BREAKER_OPEN;
+}
+
+static int64_t credit_for(int64_t slots, double pace)
+{
+    double per_slot = pace > 0 ? MIN(1 + LOOKAHEAD_MS / pace, MOST_PER_SLOT) : 1;
+
+    return (int64_t)((double)slots * per_slot);
+}
+
+static int64_t type_limit(const struct job_type *type)
+{
+    if (type_refuses(type) || !type->signature)
+        return 0;
+    return type->breaker.state == BREAKER_CLOSED ? credit_for(type_slots(type), type->pace) : 1;
+}
+
+static bool differs_much(int64_t now, int64_t told)
+{
+    return ABS(now - told) * 8 > told;
+}
+
+void type_tell_credit(struct job_type *type)
+{
+    struct credit credit = {type->config->name, type_limit(type),
+                            credit_for(executor.config->database.pool, overall_pace)};
+
+    if (!differs_much(credit.limit, type->limit_told) && !differs_much(credit.total, total_told))
+        return;
+    type->limit_told = credit.limit;
+    total_told = credit.total;
+    channel_send(child_peer(), MESSAGE_CREDIT, &credit);
+}
+
+static void tell_subscription(const struct job_type *type)
+{
+    if (type->signature)
+        channel_send(child_peer(), MESSAGE_SUBSCRIPTION,
+                     &(struct subscription){type->config->name, type->variables, type->fingerprint,
+                                            type->signature->wants_context});
+}
+
+void types_introduce(void)
+{
+    struct job_type *type;
+
+    total_told = 0;
+    ARRAY_EACH (type, executor.types) {
+        type->limit_told = 0;
+        tell_subscription(type);
+        type_tell_credit(type);
+    }
+}
+
+static void subscribe(struct job_type *type)
+{
+    g_autoptr(json_object) names = signature_variables(type->signature);
+    g_autofree char *wanted =
+        g_strdup_printf("%s %d", json_text(names), type->signature->wants_context);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, wanted, -1);
+
+    digest[16] = '\0';
+    replace_text(&type->variables, names ? json_text(names) : NULL);
+    replace_text(&type->fingerprint, digest);
+    tell_subscription(type);
+}
+
+void type_set_function(struct job_type *type, const char *digest, const char *description)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (same(type->digest, digest))
+        return;
+    replace_text(&type->digest, digest);
+    signature_free(type->signature);
+    type->signature = signature_new(type->config, description, &error);
+    replace_text(&type->problem, error ? error->message : NULL);
+    if (error) {
+        log_event(LOG_ERR, "handler_unusable", "type", type->config->name, "reason", type->problem);
+    } else {
+        log_event(type->revision ? LOG_INFO : LOG_DEBUG, "handler_read", "type", type->config->name,
+                  "function", type->signature->name);
+        subscribe(type);
+    }
+    type->revision++;
+    breaker_close(&type->breaker);
+    dispatch_review(type);
+}
+
+static void average(double *pace, double sample)
+{
+    *pace = *pace > 0 ? *pace + (sample - *pace) / 16 : sample;
+}
+
+void type_observe(struct job_type *type, double milliseconds)
+{
+    histogram_observe(type->duration, milliseconds);
+    average(&type->pace, milliseconds);
+    average(&overall_pace, milliseconds);
+    type_tell_credit(type);
+}
+
+void type_describe(const struct job_type *type, json_object *into)
+{
+    g_autofree char *alike = NULL;
+    const char *state = "active", *detail = "";
+
+    if (!pg_pool_up(executor.pool) || !type->digest) {
+        state = "waiting";
+        detail = "for the database";
+    } else if (type->problem) {
+        state = "blocked";
+        detail = type->problem;
+    } else if (type->breaker.state != BREAKER_CLOSED) {
+        state = "breaker_open";
+        detail = alike = g_strdup_printf("its jobs fail with SQLSTATE %s", type->breaker.sqlstate);
+    }
+    json_set_string(into, "state", state);
+    json_set_string(into, "detail", detail);
+    json_set_integer(into, "queued", type->queue.length);
+    json_set_integer(into, "running", type->running);
+}

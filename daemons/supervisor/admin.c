@@ -1,0 +1,74 @@
+#include "daemons/supervisor/admin.h"
+
+#include "common/config/values.h"
+#include "daemons/supervisor/crew.h"
+#include "daemons/supervisor/exposition.h"
+#include "daemons/supervisor/listener.h"
+#include "daemons/supervisor/status.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/http.h>
+
+#define LARGEST_HEADERS 16384
+#define IDLE_SECONDS 10
+
+static void respond(struct evhttp_request *request, bool good, const char *type, const char *body)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+        evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
+    evhttp_send_reply(request, good ? HTTP_OK : HTTP_SERVUNAVAIL, NULL, NULL);
+}
+
+static void on_health(struct evhttp_request *request, void *arg)
+{
+    respond(request, crew_healthy(), "application/json",
+            crew_healthy() ? "{\"healthy\":true}" : "{\"healthy\":false}");
+}
+
+static void answer_readiness(void *request, json_object *status)
+{
+    respond(request, json_flag(status, "ready"), "application/json", json_text(status));
+}
+
+static void on_readiness(struct evhttp_request *request, void *arg)
+{
+    status_request(answer_readiness, request);
+}
+
+static void answer_metrics(void *request, json_object *status)
+{
+    g_autofree char *text = exposition_render(status);
+
+    respond(request, true, "text/plain; version=0.0.4; charset=utf-8", text);
+}
+
+static void on_metrics(struct evhttp_request *request, void *arg)
+{
+    status_request(answer_metrics, request);
+}
+
+bool admin_listen(const char *address, GError **error)
+{
+    struct evhttp *server = evhttp_new(loop_base());
+    struct evhttp_bound_socket *bound = NULL;
+    g_autofree char *host = NULL;
+    uint16_t port;
+
+    evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(server, LARGEST_HEADERS);
+    evhttp_set_max_body_size(server, 0);
+    evhttp_set_timeout(server, IDLE_SECONDS);
+    evhttp_set_cb(server, "/healthz", on_health, NULL);
+    evhttp_set_cb(server, "/readyz", on_readiness, NULL);
+    evhttp_set_cb(server, "/metrics", on_metrics, NULL);
+    errno = 0;
+    if (value_split_address(address, &host, &port))
+        bound = evhttp_bind_socket_with_handle(server, host, port);
+    if (!bound)
+        return fail(error, "cannot listen on %s (admin_listen): %s", address,
+                    errno ? g_strerror(errno) : "unknown host");
+    listener_rest_on_error(evhttp_bound_socket_get_listener(bound));
+    return true;
+}

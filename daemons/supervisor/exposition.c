@@ -1,0 +1,84 @@
+#include "daemons/supervisor/exposition.h"
+
+/* For each family, {series: sum} in the order of first report, which keeps buckets in order. */
+static json_object *families[METRIC_COUNT];
+static double totals[METRIC_COUNT];
+
+static void add_to_series(enum metric metric, const char *series, double amount)
+{
+    json_object *sum;
+
+    if (!families[metric])
+        families[metric] = json_object_new_object();
+    sum = json_member(families[metric], series);
+    if (sum)
+        json_object_set_double(sum, json_object_get_double(sum) + amount);
+    else
+        json_object_object_add(families[metric], series, json_object_new_double(amount));
+    totals[metric] += amount;
+}
+
+void exposition_add(json_object *rises)
+{
+    if (!json_object_is_type(rises, json_type_object))
+        return;
+    json_object_object_foreach (rises, series, rise) {
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+            if (g_str_has_prefix(series, metric_families[metric].name))
+                add_to_series(metric, series, json_object_get_double(rise));
+        }
+    }
+}
+
+void exposition_count(enum metric metric, const char *label, double amount)
+{
+    g_autofree char *series = metrics_series(metric, label, NULL);
+
+    add_to_series(metric, series, amount);
+}
+
+double exposition_total(enum metric metric)
+{
+    return totals[metric];
+}
+
+static void set_gauge(enum metric metric, const char *label, int64_t value)
+{
+    exposition_count(metric, label, (double)value);
+}
+
+static void read_gauges(json_object *status)
+{
+    json_object *database = json_member(status, "database");
+
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (same(metric_families[metric].type, "gauge"))
+            g_clear_pointer(&families[metric], json_object_put);
+    }
+    set_gauge(METRIC_DATABASE_UP, NULL, same(json_string(database, "state"), "up"));
+    set_gauge(METRIC_DATABASE_CONNECTIONS, NULL, json_integer(database, "connections"));
+    json_object_object_foreach (json_member(status, "engines"), name, engine)
+        set_gauge(METRIC_ENGINE_UP, name, same(json_string(engine, "state"), "up"));
+    json_object_object_foreach (json_member(status, "jobs"), type, job) {
+        set_gauge(METRIC_JOBS_HELD, type, json_integer(job, "held"));
+        set_gauge(METRIC_BREAKER_OPEN, type, same(json_string(job, "state"), "breaker_open"));
+    }
+}
+
+char *exposition_render(json_object *status)
+{
+    GString *text = g_string_new(NULL);
+
+    read_gauges(status);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct metric_family *family = &metric_families[metric];
+
+        g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
+                               family->name, family->type);
+        if (!families[metric])
+            continue;
+        json_object_object_foreach (families[metric], series, sum)
+            g_string_append_printf(text, "%s %.15g\n", series, json_object_get_double(sum));
+    }
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,95 @@
+#include "daemons/supervisor/reload.h"
+
+#include "common/base/log.h"
+#include "daemons/supervisor/crew.h"
+
+#include <systemd/sd-daemon.h>
+
+/* Each reload leaves a crew that drains, for as long as its handlers run. */
+#define MOST_PROCESSES (16 * ROLE_COUNT)
+
+struct waiter {
+    reload_done *done;
+    void *arg;
+};
+
+static const char *config_path;
+static char *control_socket, *admin_listen; /* as they were bound */
+
+/* A request that comes during a reload needs another, since the file may have changed again. */
+static GQueue served, waiting;
+
+static void begin(void);
+
+static json_object *describe_result(void)
+{
+    const struct service_config *service = &crew.config->service;
+    json_object *result = json_object_new_object();
+    char *names[3] = {NULL}, **next = names;
+
+    if (!same(service->control_socket, control_socket))
+        *next++ = "control_socket";
+    if (!same(service->admin_listen, admin_listen))
+        *next = "admin_listen";
+    for (next = names; *next; next++)
+        log_event(LOG_WARNING, "restart_needed", "setting", *next);
+    json_set_strings(result, "restart_needed", names);
+    return result;
+}
+
+static void end(const char *problem)
+{
+    g_autoptr(json_object) result = problem ? NULL : describe_result();
+    struct waiter *waiter;
+
+    if (problem)
+        log_event(LOG_ERR, "reload_failed", "reason", problem);
+    else
+        log_event(LOG_INFO, "reloaded", "config", config_path);
+    if (!crew.stopping)
+        sd_notify(0, "READY=1");
+    while ((waiter = g_queue_pop_head(&served))) {
+        if (waiter->done)
+            waiter->done(waiter->arg, result, problem);
+        g_free(waiter);
+    }
+    if (waiting.length > 0)
+        begin();
+}
+
+static void begin(void)
+{
+    g_autoptr(GError) error = NULL;
+    struct config *config;
+
+    served = waiting;
+    g_queue_init(&waiting);
+    if (crew.stopping) {
+        end("lockstepd is stopping");
+        return;
+    }
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
+    if (processes->len >= MOST_PROCESSES) {
+        end("the children of 15 earlier reloads are still draining");
+        return;
+    }
+    config = config_load(config_path, WITH_SECRETS, &error);
+    if (config)
+        crew_replace(config, end);
+    else
+        end(error->message);
+}
+
+void reload(reload_done *done, void *arg)
+{
+    g_queue_push_tail(&waiting, g_memdup2(&(struct waiter){done, arg}, sizeof(struct waiter)));
+    if (served.length == 0)
+        begin();
+}
+
+void reload_init(const char *path, const struct config *first)
+{
+    config_path = path;
+    control_socket = g_strdup(first->service.control_socket);
+    admin_listen = g_strdup(first->service.admin_listen);
+}

@@ -1,0 +1,180 @@
+-- The executor's side of a job. None of this is a definer function: a handler runs with the
+-- connecting role's rights.
+--
+-- Sequential scans are off in these functions because their plans are cached, and one made while
+-- job_records was empty would be kept while the table grows.
+
+create or replace function lockstep.job_context(
+    job_id text, instance_id text, process text, element text, business_id text, tenant text,
+    headers jsonb, retries integer, variables jsonb)
+returns lockstep.job language sql immutable
+as $$ select row($1, $2, $3, $4, $5, $6, $7, $8, $9)::lockstep.job $$;
+
+-- Stable, so that it is evaluated before the handler and spares running it again. Two deliveries
+-- at the same moment both pass; the unique indexes then roll one back.
+create or replace function lockstep.job_is_new(p_engine text, p_job_id text, p_operation text)
+returns boolean language plpgsql stable
+set enable_seqscan = off
+as $$
+begin
+    perform from lockstep.job_records where job_id = p_job_id and engine = p_engine;
+    if not found and p_operation is not null then
+        perform from lockstep.job_records
+        where operation = p_operation and replay_of is null and outcome = 'complete';
+    end if;
+    return not found;
+end
+$$;
+
+-- The engine must hear only what is on disk, whatever the database's default.
+create or replace function lockstep.commit_durably()
+returns void language plpgsql
+as $$
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        set local synchronous_commit = on;
+    end if;
+end
+$$;
+
+-- Undoes whatever a handler may have left in the session. Deferred triggers go first, since
+-- they are the handler's code too.
+create or replace function lockstep.close_job(p_durable boolean)
+returns void language plpgsql
+as $$
+declare
+    v_ignored text;
+begin
+    set constraints all immediate;
+    execute 'close all';
+    reset session authorization;
+    reset role;
+    reset all;
+    unlisten *;
+    discard temp;
+    discard sequences;
+    v_ignored := pg_advisory_unlock_all();
+    v_ignored := case when p_durable then lockstep.commit_durably()::text
+                      else set_config('synchronous_commit', 'off', true) end;
+end
+$$;
+
+-- For a job that was not new, or that failed: replays its stored outcome if there is one, else
+-- stores the BPMN error that replaces the failure, else records the failure. Each of these writes,
+-- so a commit also shows that the database is writable and that the record has reached standbys.
+create or replace function lockstep.settle_job(
+    p_engine text, p_job_id text, p_job_type text, p_instance_id text, p_process text,
+    p_definition text, p_element text, p_business_key text, p_business_id text, p_tenant text,
+    p_operation text, p_cluster text, p_sqlstate text, p_message text, p_detail text,
+    p_context text, p_retries integer, p_error_code text,
+    out types text, out outcome text, out variables jsonb, out error_code text,
+    out error_message text, out result text, out reference bigint)
+language plpgsql
+set enable_seqscan = off
+as $$
+declare
+    v_record lockstep.job_records;
+begin
+    perform lockstep.commit_durably();
+    select * into v_record from lockstep.job_records r
+    where r.job_id = p_job_id and r.engine = p_engine;
+    if found then
+        -- A rebuilt engine hands out old ids again.
+        if (v_record.job_type, v_record.instance_id, v_record.business_key)
+                is distinct from (p_job_type, p_instance_id, p_business_key)
+            or v_record.cluster <> p_cluster or v_record.business_id <> p_business_id
+        then
+            result := 'foreign';
+            return;
+        end if;
+        update lockstep.job_records r set replays = r.replays + 1
+        where r.job_id = p_job_id and r.engine = p_engine;
+        result := 'replayed';
+    else
+        select * into v_record from lockstep.job_records r
+        where r.operation = p_operation and r.replay_of is null and r.outcome = 'complete';
+        if found then
+            result := case when (v_record.engine, v_record.instance_id) = (p_engine, p_instance_id)
+                           then 'looped' else 'replayed' end;
+        elsif p_error_code is not null then
+            v_record.outcome := 'bpmn_error';
+            v_record.error_code := p_error_code;
+            result := 'diverted';
+        end if;
+        if result is not null then
+            insert into lockstep.job_records (engine, job_id, job_type, instance_id, process,
+                definition, element, business_key, business_id, tenant, operation, cluster,
+                replay_of, types, outcome, variables, error_code)
+            values (p_engine, p_job_id, p_job_type, p_instance_id, p_process, p_definition,
+                p_element, p_business_key, p_business_id, p_tenant, p_operation, p_cluster,
+                v_record.job_id, v_record.types, v_record.outcome, v_record.variables,
+                v_record.error_code);
+        end if;
+    end if;
+    if p_sqlstate is not null and coalesce(result, 'diverted') = 'diverted' then
+        insert into lockstep.failure_records as f (engine, job_id, job_type, instance_id, process,
+            element, business_id, sqlstate, message, detail, context, retries)
+        values (p_engine, p_job_id, p_job_type, p_instance_id, p_process, p_element,
+            p_business_id, p_sqlstate, p_message, p_detail, p_context, p_retries)
+        returning f.reference into reference;
+        result := coalesce(result, 'failed');
+    end if;
+    types := v_record.types;
+    outcome := v_record.outcome;
+    variables := v_record.variables;
+    error_code := v_record.error_code;
+    error_message := v_record.error_message;
+end
+$$;
+
+-- For group_commit: returns the stored outcomes, in the order asked, and writes, so that its own
+-- commit takes them all to disk. A record that a crash took back comes out as NULLs.
+create or replace function lockstep.flush_jobs(p_engines text[], p_job_ids text[])
+returns table (types text, outcome text, variables jsonb, error_code text, error_message text)
+language plpgsql
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set plan_cache_mode = force_generic_plan
+as $$
+begin
+    perform lockstep.commit_durably();
+    return query
+        select r.types, r.outcome, r.variables, r.error_code, r.error_message
+        from unnest(p_engines, p_job_ids) with ordinality as asked (engine, job_id, n)
+            left join lockstep.job_records r using (engine, job_id)
+        order by asked.n;
+    for i in 1 .. cardinality(p_job_ids) loop
+        perform from lockstep.job_records r
+        where r.job_id = p_job_ids[i] and r.engine = p_engines[i] for key share;
+        exit when found;
+    end loop;
+end
+$$;
+
+-- "accepted" is final: a second worker's late "gone" does not replace it.
+create or replace function lockstep.record_answers(
+    p_engines text[], p_job_ids text[], p_answers text[], p_details text[])
+returns void language plpgsql
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set plan_cache_mode = force_generic_plan
+as $$
+begin
+    set local synchronous_commit = off;
+    update lockstep.job_records r
+    set engine_answer = heard.answer, engine_detail = heard.detail, answered_at = now()
+    from unnest(p_engines, p_job_ids, p_answers, p_details)
+        as heard (engine, job_id, answer, detail)
+    where r.job_id = heard.job_id and r.engine = heard.engine
+        and r.engine_answer is distinct from 'accepted';
+end
+$$;
+
+create or replace view lockstep.processed_jobs as
+select engine, job_id, job_type, instance_id, process, definition, element, business_id, tenant,
+    outcome, variables, error_code, error_message, replays, replay_of, processed_at,
+    engine_answer, engine_detail, answered_at
+from lockstep.job_records;
+
+create or replace view lockstep.job_failures as
+select reference, engine, job_id, job_type, instance_id, process, element, business_id,
+    sqlstate, message, detail, context, retries, failed_at
+from lockstep.failure_records;
