@@ -109,7 +109,16 @@ check_PROGRAMS = tests/unit/units
 tests_unit_units_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 tests_unit_units_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_units_SOURCES = \
-	tests/unit/main.c
+	tests/unit/main.c \
+	tests/unit/test_backoff.c \
+	tests/unit/test_bpmn.c \
+	tests/unit/test_config.c \
+	tests/unit/test_faults.c \
+	tests/unit/test_json.c \
+	tests/unit/test_messages.c \
+	tests/unit/test_text.c \
+	tests/unit/test_variables.c \
+	tests/unit/units.h
 
 check-local: tests/unit/units$(EXEEXT)
 	tests/unit/units

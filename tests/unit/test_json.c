@@ -1,0 +1,57 @@
+#include "common/base/json.h"
+#include "tests/unit/units.h"
+
+static void changes_no_number(void **state)
+{
+    static const char *const texts[] = {
+        "[9223372036854775807,-9223372036854775808,9223372036854775808,-9223372036854775809]",
+        "{\"a\":123456789012345678901234567890,\"b\":\"123456789012345678901234567890\"}",
+        "[\"\\\"\",18446744073709551616,\"\\\\\",18446744073709551616]",
+        "[0.1234567890123456789012345,12.50,1e400]",
+        "123456789012345678901234567890",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(json_object) value = json_from(texts[i]);
+
+        assert_string_equal(json_text(value), texts[i]);
+    }
+}
+
+static void refuses_what_is_not_one_document(void **state)
+{
+    static const char *const texts[] = {"", "{\"a\":", "{} {}", "[1,]", "\"\xff\"", "<html>"};
+    json_object *value;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        assert_false(json_parse(texts[i], strlen(texts[i]), &value, NULL));
+    assert_false(json_parse("{}\0x", 4, &value, NULL));
+    assert_true(json_parse("null", 4, &value, NULL));
+    assert_null(value);
+}
+
+static bool parses_nested(size_t depth)
+{
+    g_autofree char *open = g_strnfill(depth, '['), *close = g_strnfill(depth, ']');
+    g_autofree char *text = g_strconcat(open, close, NULL);
+    g_autoptr(json_object) value = json_from(text);
+
+    return value != NULL;
+}
+
+static void limits_nesting(void **state)
+{
+    assert_true(parses_nested(JSON_DEEPEST - 1));
+    assert_false(parses_nested(1000000));
+}
+
+int test_json(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(changes_no_number),
+        cmocka_unit_test(refuses_what_is_not_one_document),
+        cmocka_unit_test(limits_nesting),
+    };
+
+    return cmocka_run_group_tests_name("json", tests, NULL, NULL);
+}
