@@ -105,6 +105,19 @@ nobase_dist_pkgdata_DATA = \
 	sql/functions/signatures.sql \
 	sql/migrations/001_jobs.sql
 
+dist_doc_DATA = \
+	README.md \
+	etc/lockstep.conf
+
+manualdir = $(docdir)/docs
+dist_manual_DATA = \
+	docs/architecture.md \
+	docs/configuration.md \
+	docs/engines.md \
+	docs/guarantees.md \
+	docs/handlers.md \
+	docs/operation.md
+
 check_PROGRAMS = tests/unit/units
 tests_unit_units_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 tests_unit_units_LDADD = $(LDADD) $(CMOCKA_LIBS)

@@ -114,10 +114,8 @@ struct model *model_parse(const char *xml)
     return NULL;
 }
 
-void model_free(void *arg)
+void model_free(struct model *model)
 {
-    struct model *model = arg;
-
     g_hash_table_unref(model->parents);
     g_hash_table_unref(model->codes);
     g_array_unref(model->catchers);

@@ -141,7 +141,8 @@ void camunda7_find_catcher(struct engine *engine, const struct job *job, const c
     struct search *search = g_new(struct search, 1);
 
     if (!engine->models)
-        engine->models = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, model_free);
+        engine->models =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)model_free);
     *search = (struct search){engine,
                               code,
                               done,

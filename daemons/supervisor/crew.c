@@ -13,6 +13,7 @@
 
 #define CANDIDATE_PING 20
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the variable. */
 #define EACH_POST(post) for (struct post *post = crew.posts; post < crew.posts + ROLE_COUNT; post++)
 
 struct crew crew;
