@@ -1,5 +1,6 @@
 """The real Camunda 7 engine on loopback, and a small client for it."""
 
+import base64
 import json
 import re
 import shutil
@@ -255,7 +256,16 @@ class Client:
             processInstanceId=instance,
             deserializeValues="false",
         )
-        return {variable["name"]: Typed(variable["type"], variable["value"]) for variable in found}
+        return {variable["name"]: self._typed(variable) for variable in found}
+
+    def _typed(self, variable: Mapping[str, str]) -> Typed:
+        if variable["type"] != "Bytes":
+            return Typed(variable["type"], variable["value"])
+        # A list of variables leaves binary values out.
+        path = f"/history/variable-instance/{variable['id']}/data"
+        return Typed(
+            "Bytes", base64.b64encode(self._send("GET", path, web.Message()).body).decode()
+        )
 
     def variables(self, instance: str) -> dict[str, Any]:
         return {name: _decode(typed) for name, typed in self.typed_variables(instance).items()}
@@ -290,15 +300,18 @@ class Client:
         return Incident(job, incident["processInstanceId"], message)
 
     def failures(self, job_type: str) -> list[int]:
-        log = self.call(
-            "GET",
-            "/history/external-task-log",
-            topicName=job_type,
-            failureLog="true",
-            sortBy="timestamp",
-            sortOrder="asc",
-        )
-        return [entry["retries"] for entry in log]
+        # An entry holds the retries from before it, so what a failure left shows in the next one.
+        path = "/history/external-task-log"
+        if not self.count(path, topicName=job_type, failureLog="true"):
+            return []
+        log = self.call("GET", path, topicName=job_type, sortBy="timestamp", sortOrder="desc")
+        left = {job.id: job.retries for job in self.jobs(job_type)}
+        failures: list[int] = []
+        for entry in log:
+            if entry["failureLog"]:
+                failures.insert(0, left.get(entry["externalTaskId"]) or 0)
+            left[entry["externalTaskId"]] = entry["retries"]
+        return failures
 
     def set_retries(self, job: str, retries: int) -> None:
         self.call("PUT", f"/external-task/{job}/retries", {"retries": retries})

@@ -19,7 +19,8 @@ Sections = Mapping[str, Mapping[str, object]]
 
 _LOG_FIELD = re.compile(r'(?<= )(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S*))')
 _SANITIZER_REPORT = re.compile(r"^.*(?:\w+Sanitizer:|: runtime error: ).*$", re.MULTILINE)
-_CRASH = re.compile(r"^.*event=child_exited.*(?:SEGV|ABRT|BUS|FPE|ILL)\b.*$", re.MULTILINE)
+# A child that ends by itself with a status other than 0, or by any signal but KILL (9).
+_CRASH = re.compile(r"^.*event=child_exited.*(?:signal (?!9 )|exit status [1-9]).*$", re.MULTILINE)
 # What would point the programs at something other than the servers that we started.
 _FOREIGN_VARIABLE = re.compile(
     r"PG.*|CAMUNDA_.*|ZEEBE_.*|.*_PROXY|NOTIFY_SOCKET|WATCHDOG_.*|JOURNAL_STREAM", re.IGNORECASE

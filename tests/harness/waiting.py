@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE = 45.0  # Seconds. Only a failure waits this long, so it can allow for a crowded machine.
+PATIENCE = 30.0  # Seconds. Only a failure waits this long, so it can allow for a crowded machine.
 
 
 def _intervals(timeout: float) -> Callable[[], bool]:

@@ -36,7 +36,7 @@ def test_priority_can_be_turned_off(app, lockstep, proxy):
         ({"process": "{other}"}, {"other"}),
         ({"definition": "{plain}"}, {"plain"}),
     ],
-    ids=str,
+    ids=lambda value: ",".join(sorted(value)),
 )
 def test_filters_leave_other_tasks_alone(app, db, engine, lockstep, proxy, settings, served):
     work = app.add()

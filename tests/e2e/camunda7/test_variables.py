@@ -92,7 +92,7 @@ RESULTS = [
     ("json", """'{"a": 1}'""", "Json", {"a": 1}),
     ("jsonb", """'"text"'""", "Json", "text"),
     ("int[]", "array[1, null]", "Json", [1, None]),
-    ("line", "row('a', 2)", "Json", {"sku": "a", "amount": 2}),
+    ("order_line", "row('a', 2)", "Json", {"sku": "a", "amount": 2}),
     ("quantity", "3", "Integer", 3),
     ("numeric", "42", "Integer", 42),
     ("numeric", "5000000000", "Long", 5000000000),
@@ -113,7 +113,7 @@ def test_results_are_typed_from_their_sql_types(app, engine):
     arguments = ", ".join(f"out v{n} {row[0]}" for n, row in enumerate(RESULTS))
     values = ", ".join(f"({value})::{sql_type}" for sql_type, value, *_ in RESULTS)
     work = app.serve(f"""
-        create type line as (sku text, amount int);
+        create type order_line as (sku text, amount int);
         create domain quantity as integer;
         create function results({arguments}) language sql as $$ select {values} $$
     """)

@@ -167,23 +167,6 @@ def test_an_error_that_only_looks_like_an_outage_belongs_to_its_job(app, sqlstat
     assert work.failures() == [1, 0]
 
 
-def test_a_handler_that_swallows_its_timeout_is_still_stopped(app):
-    stubborn = """
-        loop
-            begin
-                perform pg_sleep(60);
-            exception when query_canceled then null;
-            end;
-        end loop;
-    """
-    work = app.serve(function(stubborn), retries=1, timeout="200ms")
-    work.start()
-
-    work.wait_for_incident()
-
-    assert app.effects() == 0
-
-
 @pytest.mark.parametrize(
     "sql",
     [

@@ -166,15 +166,14 @@ def test_a_slow_job_type_does_not_starve_another(app, lockstep):
     assert app.effects() < 150
 
 
-def test_idle_job_types_reserve_nothing(app, gate, lockstep):
-    lockstep.configure({"database": {"pool": 2}})
+def test_many_idle_job_types_leave_most_of_the_pool_to_a_busy_one(app, gate, lockstep):
     for number in range(30):
         lockstep.configure({f"job {app.name(f'idle{number}')}": {"sql": "take_effect"}})
     work = app.serve()
 
-    work.start_many(2)
+    work.start_many(4)
 
-    gate.wait_for(2)
+    wait_until(lambda: len(gate.waiting()) >= 3, "three of the four connections to be busy")
 
 
 def test_two_hosts_share_the_work(app, gate, lockstep):

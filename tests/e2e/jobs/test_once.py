@@ -141,14 +141,16 @@ def absent_standby(admin):
 
     def a_commit_waits():
         probe = "select pg_current_xact_id(), pg_logical_emit_message(true, 'probe', '')"
-        with admin.connect() as connection:
+        with contextlib.closing(admin.connect()) as connection:
             connection.pgconn.send_query(probe.encode())
             return not holds_for(0.2, lambda: not waiting_commits(admin, admin.name))
 
     require("absent")
     wait_until(a_commit_waits, "the setting to take hold")
-    yield
-    require("")
+    try:
+        yield
+    finally:
+        require("")
 
 
 def waiting_commits(admin, database):

@@ -8,7 +8,7 @@ from harness.waiting import wait_until
 
 # What a handler leaves behind, and an expression that is true if the next job meets it.
 LEAKS = {
-    "role": ("set role pg_database_owner", "current_user <> session_user"),
+    "role": ("set role clerk", "current_user <> session_user"),
     "setting": ("set search_path = nowhere", "current_setting('search_path') = 'nowhere'"),
     "custom setting": ("set shop.tenant = 'a'", "current_setting('shop.tenant', true) = 'a'"),
     "read-only default": (

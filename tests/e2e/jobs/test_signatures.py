@@ -86,8 +86,8 @@ def test_variables_are_cast_to_the_argument_types(app):
 
 def test_json_binds_to_arrays_and_composites(app):
     work = app.serve("""
-        create type line as (sku text, amount integer);
-        create function summarise(tags text[], first line, lines line[], out summary text)
+        create type item as (sku text, amount integer);
+        create function summarise(tags text[], first item, lines item[], out summary text)
         language sql as $$
             select concat_ws('|', tags[2], cardinality(tags), first.sku,
                              (select sum(amount) from unnest(lines)))
@@ -234,7 +234,7 @@ def test_jobs_wait_for_a_function_that_does_not_exist_yet(app, db):
 
 
 def test_a_replaced_body_is_used_at_once(app, db):
-    version = "create or replace function version(out v int) language sql as 'select {}'"
+    version = "create or replace function edition(out v int) language sql as 'select {}'"
     work = app.serve(version.format(1))
     assert work.run() == {"v": 1}
 

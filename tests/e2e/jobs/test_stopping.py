@@ -11,6 +11,7 @@ def test_a_stop_reports_finished_jobs_and_gives_back_unstarted_ones(app, gate, l
     lockstep.configure({"database": {"pool": 1}, "jobs": {"lock": "10m"}})
     committed = app.add(function(""), name="committed")
     work = app.add()
+    queued = app.add(name="queued")
     late = app.add(name="late")
     lockstep.start()
     unreported = proxy.on_request(proxy.complete, hold)
@@ -18,9 +19,10 @@ def test_a_stop_reports_finished_jobs_and_gives_back_unstarted_ones(app, gate, l
     proxy.wait_for(proxy.complete)
     # The poll that is open at the stop comes back with a job only afterwards.
     open_poll = proxy.on_reply(lambda fetch: late.type.encode() in fetch.reply.body, hold)
-    work.start_many(5)
+    work.start()
     gate.wait_for()
-    wait_until(lambda: work.status()["queued"], "a queued job")
+    queued.start()
+    queued.wait_for_status(queued=1)
     late.start()
     wait_until(lambda: open_poll.hits, "the poll to take the job")
 
@@ -35,14 +37,14 @@ def test_a_stop_reports_finished_jobs_and_gives_back_unstarted_ones(app, gate, l
     committed.wait_until_finished(1)
     work.wait_until_finished(1)
     assert app.effects() == 2
-    assert [job.locked for job in work.jobs() + late.jobs()] == [False] * 5
-    for each in (committed, work, late):
+    assert [job.locked for job in queued.jobs() + late.jobs()] == [False, False]
+    for each in (committed, work, queued, late):
         each.assert_nothing_spent()
 
 
 def test_a_handler_that_outlasts_the_drain_is_rolled_back(app, gate, lockstep):
     lockstep.configure({"lockstep": {"drain_timeout": "1s"}})
-    work = app.serve(lock="2s")
+    work = app.serve(lock="2s", timeout="2h")
     work.start()
     gate.wait_for()
 

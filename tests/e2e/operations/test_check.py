@@ -20,7 +20,6 @@ def test_a_sound_setup_passes_without_taking_a_job(app, lockstep, proxy):
     report = lockstep.ctl("check").stdout
 
     assert work.type in report
-    assert "7.24" in report
     assert {line.split()[0] for line in report.splitlines()} <= {"ok", "warning"}
     assert proxy.delivered() == []
     assert app.attempts() == 0

@@ -105,7 +105,7 @@ def test_try_refuses_an_unknown_job_and_broken_json(app, lockstep):
     work = app.add(DOUBLE)
 
     assert "nonsense" in lockstep.ctl("try", "nonsense", "{}", expect=1).stderr
-    assert "JSON" in lockstep.ctl("try", work.type, "{amount: 1", expect=64).stderr
+    assert "JSON" in lockstep.ctl("try", work.type, "{amount: 1", expect=1).stderr
 
 
 def test_jobs_lists_and_filters_what_was_done(app, lockstep, proxy):

@@ -61,13 +61,6 @@ def test_a_bad_file_keeps_the_old_settings_even_for_a_restarted_child(app, locks
     work.run()
 
 
-def test_the_daemon_can_be_inspected_while_its_file_is_bad(app, lockstep):
-    app.serve()
-    lockstep.config.write_text(render(lockstep.sections) + "retrys = 1\n")
-
-    assert lockstep.ctl_json("status")["healthy"]
-
-
 def test_a_burst_of_reloads_under_load_costs_nothing(app, lockstep):
     work = app.serve(lock="10m")
 

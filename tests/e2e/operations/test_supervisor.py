@@ -3,12 +3,13 @@
 import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness.processes import children_of, is_running, wait_until_gone
-from harness.waiting import holds_for, wait_for_value, wait_until
+from harness.waiting import PATIENCE, holds_for, wait_for_value, wait_until
 
 ROLES = ["poller", "executor"]
 
@@ -149,3 +150,23 @@ def test_the_control_socket_is_closed_to_other_users(app, lockstep):
     app.serve()
 
     assert (lockstep.home / "control").stat().st_mode & 0o007 == 0
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_child_refuses_a_supervisor_of_another_version(prefix, role):
+    hello_from_version_127 = b"\0\0\0\3\x92\x00\x7f"
+    program = prefix / f"libexec/lockstep/lockstep-{role}"
+    supervisor, channel = socket.socketpair()
+    with supervisor, channel:
+        supervisor.sendall(hello_from_version_127)
+
+        child = subprocess.run(
+            ["sh", "-c", 'exec "$0" 3<&0 4<&0', program],
+            stdin=channel,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
+    assert child.returncode == os.EX_PROTOCOL
+    assert "restart lockstepd" in child.stderr

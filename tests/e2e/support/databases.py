@@ -10,7 +10,7 @@ TEMPLATE = "migrated"
 
 
 def prepare(admin, prefix):
-    admin.execute(f"create role {OWNER} login")
+    admin.execute(f"create role {OWNER} login; create role clerk role {OWNER}")
     template = admin.create_database(TEMPLATE, OWNER)
     with Lockstep(prefix, {"database": {"conninfo": template.conninfo}}) as lockstep:
         lockstep.ctl("migrate")
