@@ -13,6 +13,8 @@ import pytest
 
 pytest.register_assert_rewrite("e2e.support")
 
+from camunda8 import Client as Camunda8Client
+from camunda8 import StandIn
 from e2e.support.application import Application, Gate
 from e2e.support.databases import OWNER, copy_template, prepare
 from e2e.support.traffic import EngineProxy
@@ -72,6 +74,12 @@ def camunda7(servers):
 
 
 @pytest.fixture
+def camunda8():
+    with StandIn(search_lag=0) as stand_in:
+        yield Camunda8Client(stand_in.url)
+
+
+@pytest.fixture
 def dialect():
     """Names the fixture that provides the engine. The tests in jobs/ run on every dialect."""
     return "camunda7"
@@ -84,7 +92,9 @@ def engine(request, dialect):
 
 @pytest.fixture
 def proxy(engine):
+    # Camunda 8 shows neither locks nor past failures, so its client reads them off the proxy.
     with EngineProxy(engine) as proxy:
+        engine.proxy = proxy
         yield proxy
 
 

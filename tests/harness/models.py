@@ -79,18 +79,22 @@ Step = Task | UserTask | Call | Subprocess | Parallel | Choice
 
 @dataclass(frozen=True)
 class Process:
+    """`retries` is for all its tasks on Camunda 8. On Camunda 7 the worker keeps that count."""
+
     key: str
     steps: Steps
     _: KW_ONLY
     handle: Catchers = field(default_factory=dict)
     version_tag: str | None = None
+    retries: int = 3
 
     def xml(self, dialect: Dialect) -> bytes:
-        return _Writer(dialect).document(self)
+        return _Writer(dialect, self.retries).document(self)
 
 
 class _Writer:
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, retries: int) -> None:
+        self.retries = str(retries)
         self.zeebe = dialect == "camunda8"
         self.counts: Counter[str] = Counter()
         self.root = Element(
@@ -203,7 +207,7 @@ class _Writer:
             SubElement(loop, "loopCardinality").text = str(task.each)
 
     def zeebe_task(self, element: Element, task: Task) -> None:
-        self.extend(element, "zeebe:taskDefinition", type=task.job_type)
+        self.extend(element, "zeebe:taskDefinition", type=task.job_type, retries=self.retries)
         if task.headers:
             headers = self.extend(element, "zeebe:taskHeaders")
             for name, value in task.headers.items():

@@ -21,6 +21,7 @@ def test_each_type_arrives_in_its_documented_form_or_fails_its_own_task(app, eng
     arrivals = [
         (Typed("Json", '{"a": [1, 2]}'), {"a": [1, 2]}),
         (Typed("Json", '"text"'), "text"),
+        (Typed("Json", f"[{2**70 + 1}]"), [2**70 + 1]),
         (Typed("Xml", "<a b='1'>ü</a>"), "<a b='1'>ü</a>"),
         (Typed("Bytes", "AAH/"), "AAH/"),
         (Typed("File", "aGk=", FILE), FILE),

@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.fixture(params=["camunda7"])
+@pytest.fixture(params=["camunda7", "camunda8"])
 def dialect(request):
     return request.param

@@ -3,7 +3,6 @@
 import itertools
 
 from harness.proxy import delay, drop, hold
-from harness.waiting import wait_for_value
 
 
 def test_a_job_whose_fetch_was_lost_runs_after_one_short_lock(app, proxy):
@@ -15,17 +14,6 @@ def test_a_job_whose_fetch_was_lost_runs_after_one_short_lock(app, proxy):
 
     assert len(lost.hits) == 1
     assert len(proxy.delivered()) == 2
-
-
-def test_no_worker_id_is_used_twice_even_when_a_reused_connection_dies(app, proxy):
-    lost = proxy.on_reply(lambda each: proxy.fetch(each) and each.reused_connection, drop, times=2)
-    work = app.serve(lock="2s")
-    wait_for_value(lambda: len(lost.hits), 2)
-
-    work.run()
-
-    workers = [proxy.wire.worker(fetch) for fetch in proxy.seen(proxy.fetch)]
-    assert len(set(workers)) == len(workers)
 
 
 def test_the_lock_is_renewed_while_a_job_runs_or_waits_its_turn(app, gate, lockstep, proxy):

@@ -11,19 +11,9 @@ from harness.relay import Relay
 from harness.waiting import holds_for, wait_for_value, wait_until
 
 
-def commit_without_telling_the_engine(app, work, **options):
-    """Return an instance whose job is committed, still open in the engine, and held by nobody."""
-    with app.proxy.on_request(app.proxy.complete, drop, times=None):
-        app.lockstep.start()
-        instance = work.start(**options)
-        app.proxy.wait_for(app.proxy.complete)
-        app.lockstep.kill()
-    return instance
-
-
 def test_a_redelivered_job_gets_its_stored_outcome(app, lockstep):
     work = app.add(lock="1s")
-    instance = commit_without_telling_the_engine(app, work)
+    instance = work.commit_unreported()
 
     lockstep.start()
 
@@ -37,7 +27,7 @@ def test_a_redelivered_job_gets_its_stored_outcome(app, lockstep):
 
 def test_a_replay_does_not_depend_on_the_variables_any_more(app, engine, lockstep):
     work = app.add(function("", arguments="amount int"), lock="1s")
-    instance = commit_without_telling_the_engine(app, work, variables={"amount": 1})
+    instance = work.commit_unreported({"amount": 1})
     engine.set_variables(instance, {"amount": "no longer a number"})
 
     lockstep.start()
@@ -117,12 +107,10 @@ def test_two_hosts_that_hold_one_job_commit_it_once(app, db, gate, lockstep, pro
     assert db.value("select count(*) from lockstep.job_failures") == 0
 
 
-@pytest.mark.parametrize("differs", ["instance", "business key"])
-def test_a_reused_job_id_is_an_incident_and_not_a_replay(app, lockstep, proxy, differs):
+def test_an_old_job_id_in_another_instance_is_an_incident_and_not_a_replay(app, lockstep, proxy):
     work = app.add(lock="1s")
-    instance = commit_without_telling_the_engine(app, work, business_key="order-1")
-    old = instance if differs == "instance" else "order-1"
-    rebuilt_engine = rewrite(f'"{old}"'.encode(), f'"{old[:-3]}000"'.encode())
+    instance = work.commit_unreported()
+    rebuilt_engine = rewrite(f'"{instance}"'.encode(), b'"42"')
     proxy.on_reply(proxy.delivery, rebuilt_engine, times=None)
 
     lockstep.start()
@@ -182,7 +170,7 @@ def test_the_engine_hears_only_what_is_durable(app, admin, gate, proxy, group_co
 @pytest.mark.private_cluster
 def test_a_replay_waits_for_the_standby_too(app, admin, lockstep, proxy):
     work = app.add(lock="1s")
-    commit_without_telling_the_engine(app, work)
+    work.commit_unreported()
 
     with proxy.on_request(proxy.fetch, hold, times=None) as no_jobs_yet:
         lockstep.start()

@@ -6,9 +6,9 @@ from harness.waiting import wait_for_value
 
 
 def test_a_committed_job_is_described(app, proxy):
-    work = app.serve()
+    work = app.serve(business_id="orderId")
     definition = work.deploy([Task(work.type, id="charge")])
-    instance = work.start(business_key="order-1")
+    instance = work.start({"orderId": "order-1"})
     work.result(instance)
 
     expected = {

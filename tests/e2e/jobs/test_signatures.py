@@ -161,9 +161,12 @@ CONTEXT = """
 
 def test_the_context_describes_the_job(app, proxy):
     work = app.serve(
-        CONTEXT, retries=5, model=lambda job: [Task(job, id="check", headers={"mode": "strict"})]
+        CONTEXT,
+        retries=5,
+        business_id="orderId",
+        model=lambda job: [Task(job, id="check", headers={"mode": "strict"})],
     )
-    instance = work.start({"secret": 1}, business_key="order-1")
+    instance = work.start({"orderId": "order-1"})
 
     seen = work.result(instance)["seen"]
 
@@ -191,7 +194,7 @@ def test_the_variables_setting_fills_the_context(app, setting, expected):
 
 
 def test_the_business_id_can_come_from_a_variable(app, db):
-    app.serve(business_id="orderId").run({"orderId": 1042}, business_key="not-this")
+    app.serve(business_id="orderId").run({"orderId": 1042})
 
     assert db.value("select business_id from effects") == "1042"
     assert app.record("business_id") == "1042"

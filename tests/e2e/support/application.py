@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from harness.lockstep import Lockstep
 from harness.models import Process, Task
+from harness.proxy import drop
 from harness.waiting import wait_for_value, wait_until
 
 LOG_SHOWN = 20_000  # Characters; pytest shows them only when the test fails.
@@ -120,7 +121,8 @@ class Work:
         self._app.lockstep.configure({f"job {self.type}": settings})
 
     def deploy(self, steps, *, tenant=None, **options):
-        return self._engine.deploy(Process(self.type, steps, **options), tenant)
+        retries = self._app.lockstep.sections[f"job {self.type}"].get("retries", 3)
+        return self._engine.deploy(Process(self.type, steps, retries=retries, **options), tenant)
 
     def start(self, variables={}, **options):
         return self._engine.start(self.type, variables, **options)
@@ -131,6 +133,16 @@ class Work:
     def run(self, variables={}, **options):
         """Start an instance and return its variables once it has finished."""
         return self.result(self.start(variables, **options))
+
+    def commit_unreported(self, variables={}, **options):
+        """Run Lockstep until a job is committed, and kill it before the engine hears of that."""
+        proxy = self._app.proxy
+        with proxy.on_request(proxy.complete, drop, times=None):
+            self._app.lockstep.start()
+            instance = self.start(variables, **options)
+            proxy.wait_for(proxy.complete)
+            self._app.lockstep.kill()
+        return instance
 
     def result(self, instance):
         def finished():
