@@ -1,6 +1,7 @@
 """Throughput against an engine that costs almost nothing and never runs out of jobs."""
 
 import functools
+import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -57,8 +58,9 @@ def _build() -> Path:
     glib = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True)
     flags = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
     sources = sorted(SOURCE.glob("engine/*.c"))
-    subprocess.run(["cc", *flags, "-o", program, *sources, *glib.split()], check=True)
-    return program
+    fresh = program.with_suffix(f".{os.getpid()}")  # Another run may be using the program.
+    subprocess.run(["cc", *flags, "-o", fresh, *sources, *glib.split()], check=True)
+    return fresh.replace(program)
 
 
 @contextmanager

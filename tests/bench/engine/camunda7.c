@@ -49,8 +49,11 @@ static guint32 parse_task_id(const char *id)
 }
 
 const struct dialect camunda7 = {
-    .version_path = "/engine-rest/version",
-    .version_reply = "{\"version\":\"7.24.0\"}",
+    .probes =
+        {
+            {"/engine-rest/version", "{\"version\":\"7.24.0\"}"},
+            {"/engine-rest/external-task/count", "{\"count\":0}"},
+        },
     .fetch_path = "/engine-rest/external-task/fetchAndLock",
     .count_field = "\"maxTasks\"",
     .worker_field = "\"workerId\"",

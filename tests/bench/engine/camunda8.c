@@ -25,6 +25,13 @@ enum {
     "\"rootProcessInstanceKey\":\"%" G_GUINT64_FORMAT "\"}"
 /* clang-format on */
 
+static const char topology[] =
+    "{\"brokers\":[{\"nodeId\":0,\"host\":\"127.0.0.1\",\"port\":26501,"
+    "\"partitions\":[{\"partitionId\":1,\"role\":\"leader\","
+    "\"health\":\"healthy\"}],\"version\":\"8.9.0\"}],\"clusterId\":\"bench\","
+    "\"clusterSize\":1,\"partitionsCount\":1,\"replicationFactor\":1,"
+    "\"gatewayVersion\":\"8.9.0\",\"lastCompletedChangeId\":\"-1\"}";
+
 static void write_jobs(GString *output, const struct batch *batch)
 {
     g_string_append(output, "{\"jobs\":[");
@@ -47,12 +54,7 @@ static guint32 parse_job_key(const char *key)
 }
 
 const struct dialect camunda8 = {
-    .version_path = "/v2/topology",
-    .version_reply = "{\"brokers\":[{\"nodeId\":0,\"host\":\"127.0.0.1\",\"port\":26501,"
-                     "\"partitions\":[{\"partitionId\":1,\"role\":\"leader\","
-                     "\"health\":\"healthy\"}],\"version\":\"8.9.0\"}],\"clusterId\":\"bench\","
-                     "\"clusterSize\":1,\"partitionsCount\":1,\"replicationFactor\":1,"
-                     "\"gatewayVersion\":\"8.9.0\",\"lastCompletedChangeId\":\"-1\"}",
+    .probes = {{"/v2/topology", topology}},
     .fetch_path = "/v2/jobs/activation",
     .count_field = "\"maxJobsToActivate\"",
     .worker_field = "\"worker\"",

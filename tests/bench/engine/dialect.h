@@ -6,6 +6,7 @@
 
 enum {
     MAX_JOB_TEXT = 2048,
+    MAX_PROBES = 2,
     MAX_COMMANDS = 5
 };
 
@@ -17,6 +18,12 @@ struct batch {
     gint64 deadline_us;
 };
 
+/* What a client asks to see that the engine is there. Any query is ignored. */
+struct probe {
+    const char *path;
+    const char *reply;
+};
+
 /* A command's path is the dialect's job_path, the job's id, and this ending. */
 struct command {
     const char *ending;
@@ -24,8 +31,7 @@ struct command {
 };
 
 struct dialect {
-    const char *version_path;
-    const char *version_reply;
+    struct probe probes[MAX_PROBES];
 
     const char *fetch_path;
     const char *count_field;

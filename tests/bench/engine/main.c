@@ -68,17 +68,27 @@ static bool settle(const struct dialect *dialect, const struct request *request)
     return false;
 }
 
+static bool serve_probe(const struct dialect *dialect, const struct request *request,
+                        struct reply *reply)
+{
+    for (size_t i = 0; i < MAX_PROBES && dialect->probes[i].path; i++) {
+        if (g_str_has_prefix(request->path, dialect->probes[i].path)) {
+            g_string_assign(reply->body, dialect->probes[i].reply);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool serve_dialect(const struct dialect *dialect, const struct request *request,
                           struct reply *reply)
 {
     if (strcmp(request->path, dialect->fetch_path) == 0)
         fetch(dialect, request->body, reply);
-    else if (strcmp(request->path, dialect->version_path) == 0)
-        g_string_assign(reply->body, dialect->version_reply);
     else if (g_str_has_prefix(request->path, dialect->job_path) && settle(dialect, request))
         reply->status = 204;
     else
-        return false;
+        return serve_probe(dialect, request, reply);
     return true;
 }
 
