@@ -1,0 +1,71 @@
+"""Runs a few hundred orders through PostgreSQL, Camunda 7 and Lockstep, kills the executor
+midway, and shows from the tables that every step took effect once."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from demo.audit import audit
+from demo.background import fork_keeper
+from demo.shop import Shop, open_shop
+from demo.trade import fulfil_orders
+from harness import BUILD, CHECKOUT
+from harness.postgres import program
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("contrib/demo/run", description=__doc__)
+    parser.add_argument("--keep", action="store_true", help="leave it running, to look around")
+    parser.add_argument("--prefix", type=Path, help="an installed Lockstep; default: build one")
+    return parser.parse_args()
+
+
+def build_lockstep() -> Path:
+    subprocess.run([CHECKOUT / "tests/build", "release"], check=True)
+    return BUILD / "release/install"
+
+
+def print_tour(shop: Shop) -> None:
+    lockstep = shop.lockstep
+    print(f"""
+The shop is still running. To look around:
+
+    alias lockstepctl='{lockstep.lockstepctl} -c {lockstep.config}'
+    lockstepctl status
+    lockstepctl jobs --business-id order-001
+    lockstepctl try price-order '{{"orderId": "order-001"}}'
+    {program("psql")} '{shop.database.conninfo}' -c 'table shop.products'
+    curl http://{lockstep.admin_address}/metrics
+    curl {shop.engine.url}/history/process-instance/count
+    tail {lockstep.log_file}
+
+To stop it and remove its data:
+
+    kill {os.getpid()}""")
+
+
+def main() -> int:
+    options = parse_options()
+    prefix = options.prefix.resolve() if options.prefix else build_lockstep()
+    detach = fork_keeper() if options.keep else None
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))  # Stops the servers.
+
+    with open_shop(prefix) as shop:
+        try:
+            fulfil_orders(shop)
+        except TimeoutError as error:
+            print(f"\nGave up: {error}. Lockstep's log ends:\n{shop.lockstep.log()[-2000:]}")
+        status = 0 if audit(shop) else 1
+        print("\nFAILED: see the counts above." if status else "\nEvery step took effect once.")
+        if detach:
+            print_tour(shop)
+            detach(status)
+            signal.pause()
+    return status
+
+
+sys.exit(main())
