@@ -18,18 +18,19 @@ static const struct command {
     const char *usage;    /* also decides which options it takes */
     const char *help;
 } commands[] = {
-    {"check", command_check, WITH_SECRETS, 0, 0, "[--offline]", "Find what would fail a first job"},
-    {"config", command_config, WITH_SECRETS, 0, 0, "", "Print the settings, with secrets hidden"},
-    {"migrate", command_migrate, WITH_SECRETS, 0, 0, "[--print]", "Create or upgrade the schema"},
-    {"deploy", command_deploy, WITH_SECRETS, 1, MANY, "[--engine NAME] FILE...", "Deploy models"},
-    {"try", command_try, WITH_SECRETS, 1, 2, "JOB [JSON]", "Run a handler and roll back"},
-    {"jobs", command_jobs, WITH_SECRETS, 0, 0,
+    {"check", command_check, CONFIG_WHOLE, 0, 0, "[--offline]", "Find what would fail a first job"},
+    {"config", command_config, CONFIG_WHOLE, 0, 0, "", "Print the settings, with secrets hidden"},
+    {"migrate", command_migrate, CONFIG_WHOLE, 0, 0, "[--print]", "Create or upgrade the schema"},
+    {"deploy", command_deploy, CONFIG_WHOLE, 1, MANY, "[--engine NAME] FILE...", "Deploy models"},
+    {"try", command_try, CONFIG_WHOLE, 1, 2, "JOB [JSON]", "Run a handler and roll back"},
+    {"jobs", command_jobs, CONFIG_WHOLE, 0, 0,
      "[--failed] [--type JOB] [--business-id ID] [--job ID] [--limit N]",
      "List the latest processed jobs, or failures"},
-    {"status", command_status, WITHOUT_SECRETS, 0, 0, "", "Show what lockstepd is doing"},
-    {"reload", command_reload, WITHOUT_SECRETS, 0, 0, "", "Have lockstepd read its config again"},
-    {"pause", command_pause, WITHOUT_SECRETS, 0, 1, "[--drain] [JOB]", "Stop fetching jobs"},
-    {"resume", command_resume, WITHOUT_SECRETS, 0, 1, "[JOB]", "Fetch jobs again"},
+    {"status", command_status, CONFIG_SOCKET_ONLY, 0, 0, "", "Show what lockstepd is doing"},
+    {"reload", command_reload, CONFIG_SOCKET_ONLY, 0, 0, "",
+     "Have lockstepd read its config again"},
+    {"pause", command_pause, CONFIG_SOCKET_ONLY, 0, 1, "[--drain] [JOB]", "Stop fetching jobs"},
+    {"resume", command_resume, CONFIG_SOCKET_ONLY, 0, 1, "[JOB]", "Fetch jobs again"},
 };
 
 static struct invocation invocation;

@@ -132,7 +132,7 @@ int main(int argc, char **argv)
 {
     const char *path = read_arguments(argc, argv);
     g_autoptr(GError) error = NULL;
-    struct config *config = config_load(path, WITH_SECRETS, &error);
+    struct config *config = config_load(path, CONFIG_WHOLE, &error);
 
     if (!config) {
         fprintf(stderr, "%s\n", error->message);

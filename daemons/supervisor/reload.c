@@ -73,7 +73,7 @@ static void begin(void)
         end("the children of 15 earlier reloads are still draining");
         return;
     }
-    config = config_load(config_path, WITH_SECRETS, &error);
+    config = config_load(config_path, CONFIG_WHOLE, &error);
     if (config)
         crew_replace(config, end);
     else

@@ -14,7 +14,7 @@ static struct config *load(const char *text, GError **error)
     struct config *config;
 
     assert_true(g_file_set_contents(path, text, -1, NULL));
-    config = config_load(path, WITH_SECRETS, error);
+    config = config_load(path, CONFIG_WHOLE, error);
     unlink(path);
     rmdir(folder);
     return config;
