@@ -6,12 +6,13 @@ from functools import cached_property
 
 from camunda8.wire import Wire
 from harness import web
-from harness.engine import Incident, Job
+from harness.engine import Incident, Instance, Job
 from harness.models import Process
 from harness.waiting import wait_for_value
 
 _MARKER = Process("lockstep-search-marker", [])
 _PAGE = 1000
+_STATES = {"ACTIVE": "active", "COMPLETED": "finished", "TERMINATED": "cancelled"}
 _OPEN_JOB = {"$in": ["CREATED", "FAILED", "RETRIES_UPDATED", "TIMED_OUT"]}
 
 
@@ -93,6 +94,14 @@ class Client:
     def count_finished(self, process):
         return self.count("process-instances", processDefinitionId=process, state="COMPLETED")
 
+    def instances(self, process):
+        return [
+            Instance(
+                each["processInstanceKey"], each["processDefinitionVersion"], _STATES[each["state"]]
+            )
+            for each in self.search("process-instances", processDefinitionId=process)
+        ]
+
     def variables(self, instance):
         found = self.search("variables", scopeKey=instance)
         return {variable["name"]: json.loads(variable["value"]) for variable in found}
@@ -100,6 +109,12 @@ class Client:
     def user_tasks(self, instance):
         tasks = self.search("user-tasks", processInstanceKey=instance, state="CREATED")
         return sorted(task["elementId"] for task in tasks)
+
+    def user_task_id(self, instance, element):
+        (task,) = self.search(
+            "user-tasks", processInstanceKey=instance, elementId=element, state="CREATED"
+        )
+        return task["userTaskKey"]
 
     def incidents(self, process):
         return [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from camunda8.engine.rejections import Violation, not_found, unsupported
+from camunda8.engine.rejections import Violation, invalid_state, not_found, unsupported
 
 TRUNCATED_VALUE_LENGTH = 8191
 
@@ -76,6 +76,8 @@ def _start(cluster, body):
         definition = cluster.deployments.find(tenant, wanted, version)
     if not definition or definition.tenant != tenant:
         raise not_found(f"the process {wanted} is not deployed")
+    if definition.start_message:
+        raise invalid_state(f"the process {wanted} can be started only by a message")
     instance = cluster.execution.start(
         definition, body.get("variables", {}), body.get("tags", []), body.get("businessId")
     )
@@ -86,6 +88,11 @@ def _start(cluster, body):
         "tags": instance.tags,
         "businessId": instance.business_id,
     }
+
+
+@_endpoint("GetProcessInstance", "GET", "/process-instances/{processInstanceKey}")
+def _get_instance(cluster, _body, key):
+    return cluster.search.get("process-instances", key)
 
 
 @_endpoint("CancelProcessInstance", "POST", "/process-instances/{processInstanceKey}/cancellation")
@@ -132,6 +139,11 @@ def _update(cluster, body, key):
 @_endpoint("ResolveIncident", "POST", "/incidents/{incidentKey}/resolution")
 def _resolve(cluster, _body, key):
     cluster.incidents.resolve(key)
+
+
+@_endpoint("GetUserTask", "GET", "/user-tasks/{userTaskKey}")
+def _get_user_task(cluster, _body, key):
+    return cluster.search.get("user-tasks", key)
 
 
 @_endpoint("CompleteUserTask", "POST", "/user-tasks/{userTaskKey}/completion")

@@ -3,12 +3,20 @@
 import re
 import time
 
+from harness.engine import classify
+
 _REQUEST = re.compile(r"/jobs/(?:(?P<job>\d+)/?)?(?P<verb>\w*)$")
 _MEANINGS = {
     "activation": "fetch",
     "completion": "complete",
     "failure": "fail",
     "error": "bpmn_error",
+}
+_COMMANDS = {
+    "start": r"POST .*/process-instances",
+    "message": r"POST .*/messages/publication",
+    "cancel": r"POST .*/cancellation",
+    "user_task": r"POST .*/user-tasks/\d+/completion",
 }
 
 
@@ -25,6 +33,10 @@ class Wire:
         if request["verb"] == "failure" and not body.get("errorMessage"):
             return "release"
         return _MEANINGS.get(request["verb"], "other")
+
+    def command(self, exchange):
+        """A start by message is a message like any other."""
+        return classify(exchange, _COMMANDS)
 
     def job(self, exchange):
         request = _REQUEST.search(exchange.path)

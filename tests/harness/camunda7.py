@@ -14,7 +14,7 @@ from typing import Any, Self
 from urllib.parse import urlencode
 
 from harness import CHECKOUT, maven, web
-from harness.engine import Incident, Job, Meaning
+from harness.engine import Command, Incident, Instance, InstanceState, Job, Meaning, classify
 from harness.models import Dialect, Process
 from harness.postgres import Database
 from harness.processes import LOOPBACK, free_port, kill_with_children, wait_until_serving
@@ -24,6 +24,8 @@ SOURCE = CHECKOUT / "tests/fixtures/camunda7"
 
 # Boots fastest and leaves the most processor time to others. A benchmark wants the defaults.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g")
+
+_STATES: Mapping[str, InstanceState] = {"ACTIVE": "active", "COMPLETED": "finished"}
 
 
 class Camunda7:
@@ -143,6 +145,15 @@ class Wire:
         "lock": "renew",
         "unlock": "release",
     }
+    _COMMANDS: Mapping[Command, str] = {
+        "start": r"POST .*(/process-definition/.*/start|/message)",
+        "message": r"POST .*/trigger",
+        "cancel": r"DELETE .*/process-instance/.*",
+        "user_task": r"POST .*/task/[^/]+/complete",
+    }
+
+    def command(self, exchange: Exchange) -> Command | None:
+        return classify(exchange, self._COMMANDS)
 
     def meaning(self, exchange: Exchange) -> Meaning:
         request = self._REQUEST.search(exchange.path)
@@ -249,6 +260,16 @@ class Client:
             "/history/process-instance", processDefinitionKey=process, completed="true"
         )
 
+    def instances(self, process: str) -> list[Instance]:
+        return [
+            Instance(
+                each["id"],
+                each["processDefinitionVersion"],
+                _STATES.get(each["state"], "cancelled"),
+            )
+            for each in self.call("GET", "/history/process-instance", processDefinitionKey=process)
+        ]
+
     def typed_variables(self, instance: str) -> dict[str, Typed]:
         found = self.call(
             "GET",
@@ -277,6 +298,10 @@ class Client:
     def user_tasks(self, instance: str) -> list[str]:
         tasks = self.call("GET", "/task", processInstanceId=instance)
         return sorted(task["taskDefinitionKey"] for task in tasks)
+
+    def user_task_id(self, instance: str, element: str) -> str:
+        (task,) = self.call("GET", "/task", processInstanceId=instance, taskDefinitionKey=element)
+        return str(task["id"])
 
     def jobs(self, job_type: str) -> list[Job]:
         tasks = self.call("GET", "/external-task", topicName=job_type)

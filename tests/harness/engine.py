@@ -1,5 +1,6 @@
 """What a test may ask of a process engine, in words that fit both dialects."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -8,6 +9,21 @@ from harness.models import Dialect, Process
 from harness.proxy import Exchange
 
 Meaning = Literal["fetch", "complete", "fail", "bpmn_error", "renew", "release", "other"]
+Command = Literal["start", "message", "cancel", "user_task"]
+InstanceState = Literal["active", "finished", "cancelled"]
+
+
+def classify(exchange: Exchange, patterns: Mapping[Command, str]) -> Command | None:
+    """The command whose pattern matches "METHOD PATH"."""
+    line = f"{exchange.method} {exchange.path}"
+    return next((kind for kind, pattern in patterns.items() if re.fullmatch(pattern, line)), None)
+
+
+@dataclass(frozen=True)
+class Instance:
+    id: str
+    version: int
+    state: InstanceState
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,9 @@ class Wire(Protocol):
     """Reads a worker's requests as they pass the proxy."""
 
     def meaning(self, exchange: Exchange) -> Meaning: ...
+
+    def command(self, exchange: Exchange) -> Command | None:
+        """The kind of outbox event that a request carries out."""
 
     def job(self, exchange: Exchange) -> str | None:
         """The job that a request is about."""
@@ -80,6 +99,9 @@ class Engine(Protocol):
 
     def count_finished(self, process: str) -> int: ...
 
+    def instances(self, process: str) -> list[Instance]:
+        """Those that have ended too."""
+
     def variables(self, instance: str) -> dict[str, Any]:
         """As plain values, also after the instance has ended."""
 
@@ -87,6 +109,8 @@ class Engine(Protocol):
 
     def user_tasks(self, instance: str) -> list[str]:
         """The element ids of the open user tasks."""
+
+    def user_task_id(self, instance: str, element: str) -> str: ...
 
     def jobs(self, job_type: str) -> list[Job]: ...
 

@@ -6,7 +6,9 @@
     ]).xml("camunda7")
 
 A list of steps runs in order. `catch` maps a BPMN error code (None for any) to the steps that
-follow it. Elements without an `id` are named after their kind: task1, task2, call1...
+follow it, and `on_message` does so for messages that do not interrupt. On Camunda 8 a message's
+correlation key is the variable `key`. Elements without an `id` are named after their kind: task1,
+task2, call1...
 """
 
 from collections import Counter
@@ -18,6 +20,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 Dialect = Literal["camunda7", "camunda8"]
 Steps = Sequence["Step"]
 Catchers = Mapping[str | None, Steps]
+Listeners = Mapping[str, Steps]
 
 _NAMESPACES = {
     "camunda7": {"xmlns:camunda": "http://camunda.org/schema/1.0/bpmn"},
@@ -40,15 +43,27 @@ class Task:
 
 @dataclass(frozen=True)
 class UserTask:
+    """`on_message` is on its boundary."""
+
     id: str
+    on_message: Listeners = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Receive:
+    """Waits for a message, at an intermediate catch event or in a receive task."""
+
+    message: str
+    as_task: bool = False
 
 
 @dataclass(frozen=True)
 class Call:
-    """A call activity that hands its variables and business key to the called process."""
+    """A call activity that hands on its variables and business key, unless it is `bare`."""
 
     process: str
     catch: Catchers = field(default_factory=dict)
+    bare: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,17 +89,30 @@ class Choice:
     otherwise: Steps = ()
 
 
-Step = Task | UserTask | Call | Subprocess | Parallel | Choice
+@dataclass(frozen=True)
+class Loop:
+    """Runs `steps`, and again as long as the Boolean `variable` is true after them."""
+
+    variable: str
+    steps: Steps
+
+
+Step = Task | UserTask | Receive | Call | Subprocess | Parallel | Choice | Loop
 
 
 @dataclass(frozen=True)
 class Process:
-    """`retries` is for all its tasks on Camunda 8. On Camunda 7 the worker keeps that count."""
+    """`retries` is for all its tasks on Camunda 8. On Camunda 7 the worker keeps that count.
+
+    `handle` and `on_message` give it event subprocesses.
+    """
 
     key: str
     steps: Steps
     _: KW_ONLY
     handle: Catchers = field(default_factory=dict)
+    on_message: Listeners = field(default_factory=dict)
+    start_message: str | None = None
     version_tag: str | None = None
     retries: int = 3
 
@@ -112,7 +140,13 @@ class _Writer:
             self.extend(process, "zeebe:versionTag", value=model.version_tag)
         elif model.version_tag:
             process.set("camunda:versionTag", model.version_tag)
-        self.fill(process, model.steps, model.handle)
+        start = self.fill(process, model.steps, model.handle)
+        if model.start_message:
+            self.catch_message(start, model.start_message, correlated=False)
+        for name, handling in model.on_message.items():
+            start = self.event_subprocess(process, handling)
+            start.set("isInterrupting", "false")
+            self.catch_message(start, name)
         indent(self.root)
         return bytes(tostring(self.root, encoding="utf-8", xml_declaration=True))
 
@@ -131,14 +165,25 @@ class _Writer:
         flow.attrib.update(sourceRef=source.attrib["id"], targetRef=target.attrib["id"])
         return flow
 
-    def fill(self, scope: Element, steps: Steps, handle: Catchers) -> None:
-        self.finish(scope, self.add(scope, "startEvent", "start"), steps)
+    def fill(self, scope: Element, steps: Steps, handle: Catchers = {}) -> Element:
+        """Return the start event."""
+        start = self.add(scope, "startEvent", "start")
+        self.finish(scope, start, steps)
         for code, handling in handle.items():
-            handler = self.add(scope, "subProcess", "handler")
-            handler.set("triggeredByEvent", "true")
-            start = self.add(handler, "startEvent", "start")
-            self.catch_error(start, code)
-            self.finish(handler, start, handling)
+            self.catch_error(self.event_subprocess(scope, handling), code)
+        return start
+
+    def event_subprocess(self, scope: Element, steps: Steps) -> Element:
+        """Return the start event."""
+        handler = self.add(scope, "subProcess", "handler")
+        handler.set("triggeredByEvent", "true")
+        return self.fill(handler, steps)
+
+    def boundary(self, scope: Element, activity: Element, following: Steps) -> Element:
+        event = self.add(scope, "boundaryEvent", "boundary")
+        event.set("attachedToRef", activity.attrib["id"])
+        self.finish(scope, event, following)
+        return event
 
     def finish(self, scope: Element, source: Element, steps: Steps) -> None:
         self.chain(scope, source, steps, self.add(scope, "endEvent", "end"))
@@ -159,10 +204,13 @@ class _Writer:
                 return self.parallel(scope, step)
             case Choice():
                 return self.choice(scope, step)
+            case Loop():
+                return self.loop(scope, step)
             case UserTask():
-                activity = self.add(scope, "userTask", "user", step.id)
-                if self.zeebe:
-                    self.extend(activity, "zeebe:userTask")
+                activity = self.user_task(scope, step)
+                return activity, activity
+            case Receive():
+                activity = self.receive(scope, step)
                 return activity, activity
             case Task():
                 activity = self.add(scope, "serviceTask", "task", step.id)
@@ -173,10 +221,7 @@ class _Writer:
                 activity = self.add(scope, "subProcess", "subprocess")
                 self.fill(activity, step.steps, step.handle)
         for code, following in step.catch.items():
-            boundary = self.add(scope, "boundaryEvent", "boundary")
-            boundary.set("attachedToRef", activity.attrib["id"])
-            self.catch_error(boundary, code)
-            self.finish(scope, boundary, following)
+            self.catch_error(self.boundary(scope, activity, following), code)
         return activity, activity
 
     def parallel(self, scope: Element, step: Parallel) -> tuple[Element, Element]:
@@ -187,10 +232,49 @@ class _Writer:
 
     def choice(self, scope: Element, step: Choice) -> tuple[Element, Element]:
         split, merge = (self.add(scope, "exclusiveGateway", kind) for kind in ("split", "merge"))
-        condition = SubElement(self.chain(scope, split, step.then, merge), "conditionExpression")
-        condition.text = f"={step.variable}" if self.zeebe else f"${{{step.variable}}}"
+        self.require(self.chain(scope, split, step.then, merge), step.variable)
         split.set("default", self.chain(scope, split, step.otherwise, merge).attrib["id"])
         return split, merge
+
+    def loop(self, scope: Element, step: Loop) -> tuple[Element, Element]:
+        top, split, out = (self.add(scope, "exclusiveGateway", k) for k in ("top", "split", "out"))
+        self.chain(scope, top, step.steps, split)
+        self.require(self.connect(scope, split, top), step.variable)
+        split.set("default", self.connect(scope, split, out).attrib["id"])
+        return top, out
+
+    def require(self, flow: Element, variable: str) -> None:
+        condition = SubElement(flow, "conditionExpression")
+        condition.text = f"={variable}" if self.zeebe else f"${{{variable}}}"
+
+    def user_task(self, scope: Element, step: UserTask) -> Element:
+        element = self.add(scope, "userTask", "user", step.id)
+        if self.zeebe:
+            self.extend(element, "zeebe:userTask")
+        for name, following in step.on_message.items():
+            event = self.boundary(scope, element, following)
+            event.set("cancelActivity", "false")
+            self.catch_message(event, name)
+        return element
+
+    def receive(self, scope: Element, step: Receive) -> Element:
+        if step.as_task:
+            element = self.add(scope, "receiveTask", "receive")
+            element.set("messageRef", self.message(step.message))
+        else:
+            element = self.add(scope, "intermediateCatchEvent", "receive")
+            self.catch_message(element, step.message)
+        return element
+
+    def catch_message(self, event: Element, name: str, *, correlated: bool = True) -> None:
+        SubElement(event, "messageEventDefinition", messageRef=self.message(name, correlated))
+
+    def message(self, name: str, correlated: bool = True) -> str:
+        message = self.add(self.root, "message", "message")
+        message.set("name", name)
+        if self.zeebe and correlated:
+            self.extend(message, "zeebe:subscription", correlationKey="=key")
+        return message.attrib["id"]
 
     def external_task(self, element: Element, task: Task) -> None:
         element.attrib.update({"camunda:type": "external", "camunda:topic": task.job_type})
@@ -222,9 +306,11 @@ class _Writer:
     def call(self, scope: Element, step: Call) -> Element:
         element = self.add(scope, "callActivity", "call")
         if self.zeebe:
-            self.extend(element, "zeebe:calledElement", processId=step.process)
-        else:
-            element.set("calledElement", step.process)
+            called = self.extend(element, "zeebe:calledElement", processId=step.process)
+            called.set("propagateAllParentVariables", str(not step.bare).lower())
+            return element
+        element.set("calledElement", step.process)
+        if not step.bare:
             self.extend(element, "camunda:in", variables="all")
             self.extend(element, "camunda:in", businessKey="#{execution.processBusinessKey}")
         return element

@@ -27,7 +27,9 @@ _KINDS = {
     ("subProcess", None): "scope",
     ("startEvent", None): "start",
     ("startEvent", "error"): "error_start",
+    ("startEvent", "message"): "message_start",
     ("boundaryEvent", "error"): "error_boundary",
+    ("boundaryEvent", "message"): "message_boundary",
     ("endEvent", None): "pass",
     ("endEvent", "error"): "error_end",
     ("task", None): "pass",
@@ -41,6 +43,7 @@ _KINDS = {
     ("exclusiveGateway", None): "choice",
     ("parallelGateway", None): "parallel",
 }
+_STARTS = ("start", "error_start", "message_start")
 _LISTENER_EVENTS = {"start", "end", "creating", "completing"}
 
 
@@ -76,6 +79,8 @@ class Element:
         self.id = node.get("id")
         self.name = node.get("name")
         self.incoming, self.outgoing, self.boundaries, self.children = [], [], [], []
+        self.message_events = {}  # Those that listen while this runs -> what each one activates.
+        self.interrupts = "false" not in (node.get("cancelActivity"), node.get("isInterrupting"))
         self.default_flow = node.get("default")
         self.is_event_subprocess = node.get("triggeredByEvent") == "true"
         self.headers = {
@@ -107,27 +112,42 @@ class Element:
                 self.called_process = feel.parse(called.get("processId"))
                 self.passes_variables = called.get("propagateAllParentVariables") != "false"
                 self.takes_variables = called.get("propagateAllChildVariables") != "false"
-            case "receive":
+            case "receive" | "message_start" | "message_boundary":
                 message = shared[(node if event is None else event).get("messageRef")]
                 self.message_name = feel.parse(message.get("name"))
-                subscription = _required(message, "subscription")
-                self.correlation_key = feel.parse(subscription.get("correlationKey"))
+                if self.kind != "message_start" or not self.interrupts:
+                    subscription = _required(message, "subscription")
+                    self.correlation_key = feel.parse(subscription.get("correlationKey"))
             case "error_start" | "error_boundary" | "error_end":
                 reference = event.get("errorRef")
                 self.error_code = shared[reference].get("errorCode") if reference else None
 
     @property
     def start_event(self):
-        return next(child for child in self.children if child.kind in ("start", "error_start"))
+        return next(child for child in self.children if child.kind in _STARTS)
+
+    def _listen(self, event, target):
+        if event.interrupts or self.multi_instance:
+            raise unsupported(f"{event.id}, a message that interrupts or is on a multi-instance")
+        self.message_events[event] = target
 
     def _read_children(self, node, shared):
         nodes = [child for child in node if _tag(child) not in _WITHOUT_BEHAVIOUR]
         children = {child.get("id"): Element(child, shared) for child in nodes}
         self.children = list(children.values())
-        if not any(child.kind in ("start", "error_start") for child in self.children):
+        if not (starts := sum(child.kind in _STARTS for child in self.children)):
             raise invalid_argument(f"{self.id} has no start event")
+        if starts > 1:
+            raise unsupported(f"the several start events of {self.id}")
+        for child in self.children:
+            if child.is_event_subprocess and child.start_event.kind == "message_start":
+                self._listen(child.start_event, child)
         for child in node.findall("boundaryEvent", _NAMESPACES):
-            children[child.get("attachedToRef")].boundaries.append(children[child.get("id")])
+            activity, event = children[child.get("attachedToRef")], children[child.get("id")]
+            if event.kind == "message_boundary":
+                activity._listen(event, event)
+            else:
+                activity.boundaries.append(event)
         for child in node.findall("sequenceFlow", _NAMESPACES):
             condition = child.findtext("conditionExpression", "=true", _NAMESPACES).strip()
             flow = Flow(child.get("id"), children[child.get("targetRef")], feel.parse(condition))

@@ -15,6 +15,11 @@ class Definition:
     resource_name: str
     content: bytes
 
+    @property
+    def start_message(self):
+        start = self.process.start_event
+        return start.message_name({}) if start.kind == "message_start" else None
+
     def describe(self):
         return {
             "processDefinitionId": self.process.id,
@@ -43,6 +48,15 @@ class Deployments:
         versions = self._versions[tenant, process_id]
         matches = [definition for definition in versions if version in (-1, definition.version)]
         return matches[-1] if matches else None
+
+    def started_by(self, tenant, message_name):
+        """Only the latest version of a process listens for its start message."""
+        latest = (versions[-1] for versions in self._versions.values() if versions)
+        return [
+            definition
+            for definition in latest
+            if definition.tenant == tenant and definition.start_message == message_name
+        ]
 
     def _add(self, tenant, process, name, content):
         latest = self.find(tenant, process.id)

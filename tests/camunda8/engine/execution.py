@@ -1,6 +1,7 @@
 """Runs processes. Each element instance is a generator, which yields when it has to wait."""
 
 from collections import deque
+from functools import partial
 
 from camunda8.engine.clock import timestamp
 from camunda8.engine.instances import ElementInstance, ProcessInstance
@@ -110,6 +111,7 @@ class Execution:
         if node.is_process:
             del self._running[node.key]
             node.instance.export(state=state, endDate=timestamp())
+            self._cluster.messages.instance_ended(node.instance)
 
     def _perform(self, node, payload=None):
         """One element from its input mappings to its end listeners; returns the flows to take."""
@@ -118,7 +120,15 @@ class Execution:
         node.set_local(_mapped(element.inputs, node))
         for listener in element.listeners["start"]:
             node.set_local((yield from self._listen(node, listener, "START")))
+        subscriptions = []
+        for event, target in element.message_events.items():
+            scope = node if target.is_event_subprocess else node.parent
+            address = yield from self._address(node, event)
+            activate = partial(self._enter, scope, target)
+            subscriptions.append(self._cluster.messages.listen(node, address, activate))
         result = (yield from self._work(node, payload)) or {}
+        for subscription in subscriptions:
+            subscription.close()
         if element.outputs:
             node.set_local(result)
             outer.propagate(_mapped(element.outputs, node))
@@ -129,6 +139,11 @@ class Execution:
         if element.kind == "choice" and element.outgoing:
             return (yield from self._insist(node, "CONDITION_ERROR", "a flow to take", _choose))
         return element.outgoing
+
+    def _address(self, node, event):
+        find = partial(_correlation_key, event)
+        key = yield from self._insist(node, "EXTRACT_VALUE_ERROR", "a correlation key", find)
+        return node.instance.definition.tenant, event.message_name(node.visible), key
 
     def _listen(self, node, listener, event):
         completion = yield from self._cluster.jobs.run(node, listener, "EXECUTION_LISTENER", event)
@@ -146,11 +161,8 @@ class Execution:
             case "user_task":
                 return (yield from self._cluster.user_tasks.run(node))
             case "receive":
-                key = yield from self._insist(
-                    node, "EXTRACT_VALUE_ERROR", "a correlation key", _correlation_key
-                )
-                name = element.message_name(node.visible)
-                return (yield from self._cluster.messages.receive(node, name, key))
+                address = yield from self._address(node, element)
+                return (yield from self._cluster.messages.receive(node, address))
             case "call":
                 return (yield from self._call(node))
             case "error_end":
@@ -217,7 +229,8 @@ def _mapped(mappings, node):
 
 def _catcher(events, code):
     """An event that names the code goes before one that catches everything."""
-    return next((e for wanted in (code, None) for e in events if e.error_code == wanted), None)
+    errors = [event for event in events if event.kind != "message_start"]
+    return next((e for wanted in (code, None) for e in errors if e.error_code == wanted), None)
 
 
 def _choose(node):
@@ -229,8 +242,8 @@ def _choose(node):
     return None
 
 
-def _correlation_key(node):
-    key = node.element.correlation_key(node.visible)
+def _correlation_key(event, node):
+    key = event.correlation_key(node.visible)
     return str(key) if type(key) in (str, int) else None
 
 

@@ -1,4 +1,4 @@
-"""Published messages, their buffer, and the elements that wait for them."""
+"""Published messages, their buffer, and the elements and start events that wait for them."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -10,44 +10,90 @@ from camunda8.engine.rejections import Rejection
 class Message:
     id: str | None
     variables: dict
+    starts: list  # The definitions that listened when it came: a later deployment is too late.
     reached: set = field(default_factory=set)
 
-    def claim(self, node):
+    def claim(self, definition):
         """A message correlates once for each process id."""
-        process_id = node.instance.definition.process.id
-        is_first = process_id not in self.reached
-        self.reached.add(process_id)
+        is_first = definition.process.id not in self.reached
+        self.reached.add(definition.process.id)
         return is_first
 
 
+class Subscription:
+    """Stands in `queue` until it is closed, or its node is terminated."""
+
+    def __init__(self, queue, node, deliver):
+        self.definition = node.instance.definition
+        self.deliver = deliver
+        self._queue = queue
+        self._node = node
+        queue.append(self)
+        node.on_termination[self] = self.close
+
+    def close(self):
+        self._queue.remove(self)
+        del self._node.on_termination[self]
+
+
 class Messages:
+    """An address is (tenant, name, correlation key)."""
+
     def __init__(self, cluster):
         self._cluster = cluster
-        # Both by (tenant, name, correlation key), oldest first.
+        # Both by address, oldest first.
         self._buffered = defaultdict(list)
         self._waiting = defaultdict(list)
+        self._started = {}  # Running instance -> the address and process id that it occupies.
 
     def publish(self, tenant, request):
         address = (tenant, request["name"], request.get("correlationKey", ""))
-        message = Message(request.get("messageId"), request.get("variables", {}))
+        starts = self._cluster.deployments.started_by(tenant, request["name"])
+        message = Message(request.get("messageId"), request.get("variables", {}), starts)
         buffered = self._buffered[address]
         if message.id and any(other.id == message.id for other in buffered):
             raise Rejection(409, "ALREADY_EXISTS", f"message {message.id} is still buffered")
-        for node in list(self._waiting[address]):
-            if message.claim(node):
-                node.on_termination.pop(address)()
-                self._cluster.execution.resume(node, message.variables)
+        for subscription in list(self._waiting[address]):
+            if message.claim(subscription.definition):
+                subscription.deliver(message.variables)
+        self._start(address, message)
         if (time_to_live := request.get("timeToLive", 0)) > 0:
             buffered.append(message)
             self._cluster.clock.after(time_to_live, lambda: buffered.remove(message))
         return self._cluster.new_key()
 
-    def receive(self, node, name, correlation_key):
+    def receive(self, node, address):
         """Waits for a message, unless one is buffered, and returns its variables."""
-        address = (node.instance.definition.tenant, name, correlation_key)
         for message in self._buffered[address]:
-            if message.claim(node):
+            if message.claim(node.instance.definition):
                 return message.variables
-        self._waiting[address].append(node)
-        node.on_termination[address] = lambda: self._waiting[address].remove(node)
+
+        def deliver(variables):
+            subscription.close()
+            self._cluster.execution.resume(node, variables)
+
+        subscription = Subscription(self._waiting[address], node, deliver)
         return (yield)
+
+    def listen(self, node, address, deliver):
+        """Delivers every message, the buffered ones first, until the subscription is closed."""
+        for message in self._buffered[address]:
+            if message.claim(node.instance.definition):
+                deliver(message.variables)
+        return Subscription(self._waiting[address], node, deliver)
+
+    def instance_ended(self, instance):
+        """A buffered start message may have waited for this."""
+        if instance in self._started:
+            address, _ = self._started.pop(instance)
+            for message in self._buffered[address]:
+                self._start(address, message)
+
+    def _start(self, address, message):
+        """A correlation key that is not empty allows one running instance of each process."""
+        for definition in message.starts:
+            place = (address, definition.process.id)
+            if place not in self._started.values() and message.claim(definition):
+                instance = self._cluster.execution.start(definition, message.variables, [], None)
+                if address[2]:
+                    self._started[instance] = place

@@ -4,7 +4,7 @@ import base64
 import time
 from collections import defaultdict, deque
 
-from camunda8.engine.rejections import unsupported
+from camunda8.engine.rejections import not_found, unsupported
 
 DEFAULT_LIMIT = 100
 MOST_COUNTED = 10_000
@@ -26,13 +26,23 @@ class Search:
     def export(self, kind, key, record):
         self._on_the_way.append((time.monotonic(), kind, key, dict(record)))
 
+    def get(self, kind, key):
+        self._catch_up()
+        if key not in self._records[kind]:
+            raise not_found(f"{key} is not among the {kind}")
+        return self._records[kind][key]
+
     def query(self, kind, request):
         self._catch_up()
         page = request.get("page", {})
         if request.get("sort") or "before" in page:
             raise unsupported("sorting, or paging backwards")
         found = self._records[kind].items()
-        for name, wanted in request.get("filter", {}).items():
+        filters = dict(request.get("filter", {}))
+        for variable in filters.pop("variables", ()):
+            owners = self._instances_with(variable)
+            found = [(key, record) for key, record in found if key in owners]
+        for name, wanted in filters.items():
             found = [(key, record) for key, record in found if _matches(record, name, wanted)]
         after = int(base64.b64decode(page["after"])) if "after" in page else 0
         rest = sorted((int(key), record) for key, record in found if int(key) > after)
@@ -45,6 +55,13 @@ class Search:
                 "startCursor": _cursor(shown[0][0]) if shown else None,
                 "endCursor": _cursor(shown[-1][0]) if shown else None,
             },
+        }
+
+    def _instances_with(self, variable):
+        return {
+            record["processInstanceKey"]
+            for record in self._records["variables"].values()
+            if all(_matches(record, field, wanted) for field, wanted in variable.items())
         }
 
     def _catch_up(self):
