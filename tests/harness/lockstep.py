@@ -17,6 +17,8 @@ from harness.waiting import PATIENCE, wait_until
 
 Sections = Mapping[str, Mapping[str, object]]
 
+ROLES = ("poller", "executor", "outbox")
+
 _LOG_FIELD = re.compile(r'(?<= )(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S*))')
 _SANITIZER_REPORT = re.compile(r"^.*(?:\w+Sanitizer:|: runtime error: ).*$", re.MULTILINE)
 # A child that ends by itself with a status other than 0, or by any signal but KILL (9).
@@ -165,7 +167,7 @@ class Lockstep:
         return self.get("/readyz").json
 
     def child(self, role: str) -> int:
-        """The process id of the poller or the executor, once one is running."""
+        """The process id of the child in one of `ROLES`, once one is running."""
 
         def running() -> int | None:
             children = self.status()["children"]

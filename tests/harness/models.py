@@ -81,6 +81,13 @@ class Parallel:
 
 
 @dataclass(frozen=True)
+class Fork:
+    """Sets `steps` off on a path of their own, and goes on at once."""
+
+    steps: Steps
+
+
+@dataclass(frozen=True)
 class Choice:
     """Takes `then` if the Boolean `variable` is true. The engine fails if there is none."""
 
@@ -97,7 +104,7 @@ class Loop:
     steps: Steps
 
 
-Step = Task | UserTask | Receive | Call | Subprocess | Parallel | Choice | Loop
+Step = Task | UserTask | Receive | Call | Subprocess | Parallel | Fork | Choice | Loop
 
 
 @dataclass(frozen=True)
@@ -202,6 +209,10 @@ class _Writer:
         match step:
             case Parallel():
                 return self.parallel(scope, step)
+            case Fork():
+                fork = self.add(scope, "parallelGateway", "fork")
+                self.finish(scope, fork, step.steps)
+                return fork, fork
             case Choice():
                 return self.choice(scope, step)
             case Loop():

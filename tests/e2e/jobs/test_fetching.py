@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from e2e.support.application import function
+from harness.lockstep import ROLES
 from harness.models import Parallel, Task
 from harness.processes import cpu_seconds, resident_bytes
 from harness.proxy import hold
@@ -57,7 +58,7 @@ def test_an_engine_that_ends_polls_at_once_causes_no_busy_loop(app, lockstep, pr
 def test_an_idle_daemon_uses_next_to_no_processor_time(app, lockstep):
     lockstep.configure({"engine": {"poll": "1s"}})
     app.serve().run()
-    processes = [lockstep.process.pid, lockstep.child("poller"), lockstep.child("executor")]
+    processes = [lockstep.process.pid, *map(lockstep.child, ROLES)]
     before = sum(map(cpu_seconds, processes))
 
     assert holds_for(3, lambda: sum(map(cpu_seconds, processes)) - before < 0.3)

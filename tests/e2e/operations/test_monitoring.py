@@ -5,6 +5,7 @@ import socket
 
 from e2e.support.application import function
 from harness import web
+from harness.lockstep import ROLES
 from harness.models import Task
 from harness.waiting import wait_for_value
 
@@ -18,7 +19,7 @@ def test_status_describes_children_servers_and_job_types(app, gate, lockstep):
 
     assert (status["pid"], status["healthy"], status["ready"]) == (lockstep.process.pid, True, True)
     children = {each["role"]: (each["state"], each["restarts"]) for each in status["children"]}
-    assert children == {"poller": ("running", 0), "executor": ("running", 0)}
+    assert children == dict.fromkeys(ROLES, ("running", 0))
     assert status["database"]["state"] == status["engines"]["default"]["state"] == "up"
     job = status["jobs"][work.type]
     assert (job["state"], job["held"], job["queued"], job["running"]) == ("active", 1, 0, 1)
@@ -85,7 +86,7 @@ def test_metrics_are_in_the_prometheus_text_format(app, lockstep):
             series.append(line.rpartition(" ")[0])
     assert len(set(families)) == len(families)
     assert len(set(series)) == len(series)
-    assert all(name.startswith(("lockstep_", "workflow_worker_")) for name in families)
+    assert all(name.startswith(("lockstep_", "workflow_")) for name in families)
 
 
 def test_the_admin_listener_refuses_all_else_and_minds_no_idle_client(app, lockstep):

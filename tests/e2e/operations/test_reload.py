@@ -2,7 +2,7 @@
 
 import signal
 
-from harness.lockstep import render
+from harness.lockstep import ROLES, render
 from harness.processes import wait_until_gone
 from harness.waiting import wait_for_value
 
@@ -13,7 +13,7 @@ def test_job_types_can_be_added_changed_and_removed(app, db, lockstep):
     removed = app.add(name="removed")
     changed = app.serve(SAYS.format("old"), name="changed")
     assert changed.run() == {"word": "old"}
-    old_children = [lockstep.child("poller"), lockstep.child("executor")]
+    old_children = [lockstep.child(role) for role in ROLES]
     db.execute(SAYS.format("new"))
     changed.configure(sql="say_new")
     del lockstep.sections[f"job {removed.type}"]

@@ -8,17 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from harness.lockstep import ROLES
 from harness.processes import children_of, is_running, wait_until_gone
 from harness.waiting import PATIENCE, holds_for, wait_for_value, wait_until
-
-ROLES = ["poller", "executor"]
 
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_killed_child_is_restarted_alone_and_its_jobs_are_not_lost(app, gate, lockstep, role):
     work = app.serve(lock="2s")
-    (other,) = set(ROLES) - {role}
-    bystander = lockstep.child(other)
+    bystanders = {other: lockstep.child(other) for other in ROLES if other != role}
     work.start()
     gate.wait_for()
 
@@ -26,7 +24,7 @@ def test_a_killed_child_is_restarted_alone_and_its_jobs_are_not_lost(app, gate, 
     gate.open()
 
     work.assert_done_once(1)
-    assert lockstep.child(other) == bystander
+    assert {other: lockstep.child(other) for other in bystanders} == bystanders
     assert lockstep.metric("lockstep_child_restarts_total", role=role) == 1
     assert lockstep.events("child_exited", role=role)
 
@@ -69,7 +67,7 @@ def test_no_child_outlives_a_killed_supervisor(app, gate, lockstep, children_are
     work.start()
     gate.wait_for()
     children = children_of(lockstep.process.pid)
-    assert len(children) == 2
+    assert len(children) == len(ROLES)
     for child in children if children_are == "hung" else []:
         os.kill(child, signal.SIGSTOP)
 

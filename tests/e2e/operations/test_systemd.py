@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.lockstep import render
+from harness.lockstep import ROLES, render
 from harness.processes import free_port
 from harness.waiting import wait_until
 
@@ -83,5 +83,5 @@ def test_the_watchdog_is_fed_by_the_supervisor_alone(app, lockstep, systemd):
     for _ in range(5):
         systemd.expect("WATCHDOG=1")
 
-    for role in ("poller", "executor"):
+    for role in ROLES:
         assert "NOTIFY_SOCKET" not in Path(f"/proc/{lockstep.child(role)}/environ").read_text()

@@ -11,10 +11,17 @@ TEMPLATE = "migrated"
 
 def prepare(admin, prefix):
     admin.execute(f"create role {OWNER} login; create role clerk role {OWNER}")
+    admin.execute("create role lockstep_app; create role lockstep_reader")
     template = admin.create_database(TEMPLATE, OWNER)
     with Lockstep(prefix, {"database": {"conninfo": template.conninfo}}) as lockstep:
         lockstep.ctl("migrate")
     template.execute(Path(__file__).with_name("shop.sql").read_text())
+
+
+def add_role(admin, db, name, *, member_of=None):
+    """Address `db` as a new role that owns nothing."""
+    admin.execute(f"create role {name} login" + (f" in role {member_of}" if member_of else ""))
+    return replace(db, user=name)
 
 
 def copy_template(admin, name):

@@ -16,6 +16,13 @@ class EngineProxy(Proxy):
         self.bpmn_error = self._means("bpmn_error")
         self.renew = self._means("renew")
         self.release = self._means("release")
+        self.start = self._commands("start")
+        self.message = self._commands("message")
+        self.cancel = self._commands("cancel")
+        self.user_task = self._commands("user_task")
+
+    def _commands(self, kind):
+        return lambda exchange: self.wire.command(exchange) == kind
 
     def _means(self, meaning):
         return lambda exchange: self.wire.meaning(exchange) == meaning
