@@ -65,7 +65,7 @@ class Lockstep:
             }
         }
         self._process: subprocess.Popen[bytes] | None = None
-        self._command_errors = ""
+        self.command_errors = ""
         self.configure(sections)
 
     def __enter__(self) -> Self:
@@ -91,7 +91,7 @@ class Lockstep:
             timeout=2 * PATIENCE,
             check=False,
         )
-        self._command_errors += result.stderr
+        self.command_errors += result.stderr
         return result
 
     def ctl(self, *arguments: str | Path, expect: int = 0) -> subprocess.CompletedProcess[str]:
@@ -208,7 +208,7 @@ class Lockstep:
 
     def sanitizer_reports(self) -> list[str]:
         """The headlines of what ASan, UBSan or LeakSanitizer said in any program run so far."""
-        return _SANITIZER_REPORT.findall(self.log() + self._command_errors)
+        return _SANITIZER_REPORT.findall(self.log() + self.command_errors)
 
     def crashes(self) -> list[str]:
         """The log lines about children that ended by a fault of their own."""

@@ -267,6 +267,7 @@ def test_a_replaced_signature_is_read_again(app, db, lockstep, signature, expect
     work.assert_nothing_spent()
 
 
+@pytest.mark.slow
 def test_a_dropped_function_costs_nothing_until_it_is_back(app, db):
     work = app.serve(function(""))
     work.run()

@@ -20,7 +20,7 @@ def lockstep(prefix):
     }
     with Lockstep(prefix, sections) as lockstep:
         yield lockstep
-        assert lockstep.sanitizer_reports() == []
+        assert lockstep.sanitizer_reports() == [], lockstep.command_errors
 
 
 def effective(lockstep):

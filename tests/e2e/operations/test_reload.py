@@ -52,13 +52,22 @@ def test_a_bad_file_keeps_the_old_settings_even_for_a_restarted_child(app, locks
     executor = lockstep.child("executor")
     lockstep.config.write_text(render(lockstep.sections) + "retrys = 1\n")
 
-    assert "retrys" in lockstep.ctl("reload", expect=78).stderr
+    assert "retrys" in lockstep.ctl("reload", expect=1).stderr
     lockstep.process.send_signal(signal.SIGHUP)
 
     assert "retrys" in str(lockstep.wait_for_event("reload_failed"))
     assert lockstep.child("executor") == executor
     lockstep.kill_child("executor")
     work.run()
+
+
+def test_the_daemon_can_be_inspected_and_paused_while_its_file_is_bad(app, lockstep):
+    work = app.serve()
+    lockstep.config.write_text(render(lockstep.sections) + "retrys = 1\n")
+
+    lockstep.ctl("pause")
+
+    assert lockstep.ctl_json("status")["jobs"][work.type]["state"] == "paused"
 
 
 def test_a_burst_of_reloads_under_load_costs_nothing(app, lockstep):

@@ -104,7 +104,7 @@ def _stop_and_inspect(lockstep):
         if lockstep.running:
             assert lockstep.stop() == 0
     finally:
-        print(lockstep.config.read_text(errors="replace"), lockstep.log()[-LOG_SHOWN:], sep="\n")
+        print(lockstep.config.read_text(), lockstep.log()[-LOG_SHOWN:], lockstep.command_errors)
     assert lockstep.sanitizer_reports() == []
     assert lockstep.crashes() == []
 
