@@ -90,17 +90,34 @@ void config_free(struct config *config)
     g_free(config);
 }
 
-struct config *config_load(const char *path, enum config_secrets secrets, GError **error)
+static bool load_whole(struct config *config, GError **error)
+{
+    if (!reader_read(config->source, error) || !reader_read_secrets(config->source, error))
+        return false;
+    environment_complete(config->source);
+    return build(config, error) && rules_check(config, error);
+}
+
+static bool load_socket(struct config *config, GError **error)
+{
+    struct source *source = config->source;
+    const struct section *section;
+
+    source->lenient = true;
+    if (!reader_read(source, error))
+        return false;
+    section = source_section(source, SECTION_LOCKSTEP, NULL, (struct place){source->path, 0});
+    config->service.control_socket =
+        effective(source, section, setting_find(SECTION_LOCKSTEP, "control_socket")).value;
+    return true;
+}
+
+struct config *config_load(const char *path, enum config_extent extent, GError **error)
 {
     struct config *config = config_new(path);
-    bool whole = secrets == WITH_SECRETS;
 
-    if (reader_read(config->source, error) &&
-        (!whole || reader_read_secrets(config->source, error))) {
-        environment_complete(config->source);
-        if (build(config, error) && (!whole || rules_check(config, error)))
-            return config;
-    }
+    if ((extent == CONFIG_WHOLE ? load_whole : load_socket)(config, error))
+        return config;
     config_free(config);
     return NULL;
 }

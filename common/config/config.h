@@ -106,16 +106,19 @@ struct config {
     GPtrArray *lists;
 };
 
-enum config_secrets {
-    WITH_SECRETS,
-    WITHOUT_SECRETS
+enum config_extent {
+    CONFIG_WHOLE,
+    CONFIG_SOCKET_ONLY
 };
 
 /*
  * Reads and checks a file and the conf.d beside it. An error reads "FILE:LINE: what", then a
- * line "hint: ...". WITHOUT_SECRETS opens no secret file, for users who may not read them.
+ * line "hint: ...".
+ *
+ * CONFIG_SOCKET_ONLY finds control_socket and minds nothing else, so that a running daemon can be
+ * steered while its file has a mistake, and by users who may not read its secrets.
  */
-struct config *config_load(const char *path, enum config_secrets secrets, GError **error);
+struct config *config_load(const char *path, enum config_extent extent, GError **error);
 void config_free(struct config *config);
 
 /* What one role may know, and the config that its process builds from that. */

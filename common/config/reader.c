@@ -256,7 +256,7 @@ static bool read_file(struct source *source, const char *path, GError **error)
         next = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
         reader.place.line++;
-        if (!read_line(&reader, line, error))
+        if (!read_line(&reader, line, source->lenient ? NULL : error) && !source->lenient)
             return false;
     }
     return true;

@@ -12,7 +12,7 @@ static void section_free(void *arg)
 
 struct source *source_new(const char *path)
 {
-    struct source *source = g_new(struct source, 1);
+    struct source *source = g_new0(struct source, 1);
 
     source->sections = g_ptr_array_new_with_free_func(section_free);
     source->by_title = g_hash_table_new(g_str_hash, g_str_equal);

@@ -30,6 +30,7 @@ struct source {
     GPtrArray *sections;
     GHashTable *by_title;
     GStringChunk *strings;
+    bool lenient; /* the reader passes over lines that it cannot use */
 };
 
 struct source *source_new(const char *path);

@@ -13,7 +13,7 @@
 static const struct command {
     const char *name;
     command_function *run;
-    enum config_secrets secrets;
+    enum config_extent extent;
     unsigned least, most; /* arguments */
     const char *usage;    /* also decides which options it takes */
     const char *help;
@@ -128,7 +128,7 @@ int main(int argc, char **argv)
     command = choose_command(argv + 1);
     invocation.arguments = argv + 2;
     invocation.config =
-        config_load(or_else(config_path, CONFIG_DEFAULT_PATH), command->secrets, &error);
+        config_load(or_else(config_path, CONFIG_DEFAULT_PATH), command->extent, &error);
     if (!invocation.config) {
         fprintf(stderr, "%s\n", error->message);
         return EX_CONFIG;
