@@ -16,7 +16,7 @@ def test_a_job_whose_fetch_was_lost_runs_after_one_short_lock(app, proxy):
     assert len(proxy.delivered()) == 2
 
 
-def test_the_lock_is_renewed_while_a_job_runs_or_waits_its_turn(app, gate, lockstep, proxy):
+def test_the_lock_is_renewed_for_as_long_as_a_job_runs(app, gate, proxy):
     work = app.serve(lock="3s", concurrency=1)
     app.second_host().start()
     work.start()
