@@ -9,6 +9,12 @@
 /* The gateway's default limit, less room for the rest of the request. */
 #define LARGEST_RESULT (4 * MIB - 8192)
 
+/* Some versions give a rejection's name as the title, others only within the detail. */
+static bool names(const char *rejection, const char *title, const char *detail)
+{
+    return same(title, rejection) || strstr(or_else(detail, ""), rejection);
+}
+
 static enum verdict classify(long status, json_object *body, GString *summary, const char **detail)
 {
     const char *title = or_else(json_string(body, "title"), "");
@@ -22,9 +28,14 @@ static enum verdict classify(long status, json_object *body, GString *summary, c
         return VERDICT_LATER;
     if (status < 500)
         return VERDICT_REFUSED;
-    /* No process runs inside a request here, so a 500 is never the job's own doing. */
-    if (same(title, "RESOURCE_EXHAUSTED") || strstr(or_else(*detail, ""), "RESOURCE_EXHAUSTED"))
+    if (names("RESOURCE_EXHAUSTED", title, *detail))
         return VERDICT_AWAY;
+    /* The broker writes a result twice, so this comes well below the gateway's limit. */
+    if (names("EXCEEDED_BATCH_RECORD_SIZE", title, *detail)) {
+        g_string_append(summary, ": it is too large for the engine to write");
+        return VERDICT_REFUSED;
+    }
+    /* No process runs inside a request here, so no other 500 is the job's own doing. */
     return VERDICT_UNKNOWN;
 }
 
@@ -106,7 +117,8 @@ static void read_listener(json_object *item, struct fetched_job *fetched)
     else
         return;
     json_set_string(fetched->headers, "lockstep:listener", fetched->job.listener);
-    json_set_string(fetched->headers, "lockstep:event", json_string(item, "listenerEventType"));
+    fetched->job.listener_event = json_string(item, "listenerEventType");
+    json_set_string(fetched->headers, "lockstep:event", fetched->job.listener_event);
     if (json_member(item, "userTask"))
         json_object_object_add(fetched->headers, "lockstep:userTask",
                                object_or_empty(item, "userTask"));
@@ -234,6 +246,7 @@ static void deploy(struct engine *engine, const struct resource *resource, engin
 
 const struct dialect camunda8 = {
     .base_suffix = "/v2",
+    .anonymous_locks = true,
     .probe = probe,
     .fetch = fetch,
     .read_job = read_job,
