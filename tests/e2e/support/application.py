@@ -213,8 +213,8 @@ class Gate:
     def waiting(self):
         """The backends that stand at the gate."""
         return self._db.column(
-            "select pid from pg_stat_activity"
-            " where datname = current_database() and wait_event = 'advisory'"
+            "select pid from pg_locks join pg_database on oid = database"
+            " where datname = current_database() and locktype = 'advisory' and not granted"
         )
 
     def wait_for(self, handlers=1):
