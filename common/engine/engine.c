@@ -44,6 +44,8 @@ static void on_probed(void *arg, const struct engine_reply *reply)
     struct engine *engine = arg;
 
     engine->probed = reply->verdict == VERDICT_OK;
+    if (!engine->probed && !timer_running(&engine->pause))
+        timer_start(&engine->pause, FIRST_PAUSE);
     engine->ready(engine->arg);
 }
 

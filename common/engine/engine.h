@@ -36,6 +36,7 @@ struct engine_reply {
     const char *detail;  /* the engine's own words, which may quote business data; or NULL */
     json_object *body;   /* for a fetch or a listing, the array of jobs */
     bool timed_out;
+    bool forbidden; /* denied, but perhaps only for this job */
 };
 
 typedef void engine_done(void *arg, const struct engine_reply *reply);
@@ -79,6 +80,7 @@ struct engine;
 struct dialect {
     const char *base_suffix; /* added to a url that lacks it */
     bool shares_polls;       /* one fetch can ask for several job types */
+    bool anonymous_locks;    /* a renewal also works on another worker's lock */
     bool siblings_conflict;  /* outcomes within one instance must go one at a time */
 
     /* Checks that the engine answers us and is one that we can work with. */

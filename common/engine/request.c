@@ -81,6 +81,7 @@ static void judge_answer(struct call *call, const struct http_reply *http,
     if (http->status / 100 != 2) {
         reply->verdict = classify_error(call, http->status, reply);
         reply->summary = call->summary->str;
+        reply->forbidden = http->status == 403;
     } else if (!readable) {
         reply->verdict = VERDICT_UNKNOWN;
         reply->summary = "the reply is not valid JSON";

@@ -92,6 +92,7 @@ static bool name_operation(struct call *call, const struct job_config *config,
     pg_array_append(parts, job->tenant);
     pg_array_append(parts, job->process);
     pg_array_append(parts, job->element);
+    pg_array_append(parts, job->listener_event);
     for (char **name = config->idempotency_key; *name; name++) {
         json_object *value = json_member(call->variables, *name);
 

@@ -35,15 +35,17 @@ static const struct layout {
     [MESSAGE_REPORT] = {"report",
                         sizeof(struct report),
                         {INT(report, serial), STR(report, state), STR(report, counters)}},
-    [MESSAGE_JOB] = {"job",
-                     sizeof(struct job),
-                     {INT(job, ticket),       STR(job, engine),      OPT(job, cluster),
-                      STR(job, type),         STR(job, id),          STR(job, instance_id),
-                      OPT(job, process),      OPT(job, definition),  OPT(job, element),
-                      OPT(job, business_key), OPT(job, business_id), OPT(job, tenant),
-                      OPT(job, listener),     OPT(job, headers),     OPT(job, variables),
-                      OPT(job, problem),      OPT(job, fetched_for), INT(job, retries),
-                      INT(job, deaths),       INT(job, deaths_alone)}},
+    [MESSAGE_JOB] = {"job", sizeof(struct job), {INT(job, ticket),      STR(job, engine),
+                                                 OPT(job, cluster),     STR(job, type),
+                                                 STR(job, id),          STR(job, instance_id),
+                                                 OPT(job, process),     OPT(job, definition),
+                                                 OPT(job, element),     OPT(job, business_key),
+                                                 OPT(job, business_id), OPT(job, tenant),
+                                                 OPT(job, listener),    OPT(job, listener_event),
+                                                 OPT(job, headers),     OPT(job, variables),
+                                                 OPT(job, problem),     OPT(job, fetched_for),
+                                                 INT(job, retries),     INT(job, deaths),
+                                                 INT(job, deaths_alone)}},
     [MESSAGE_CANCEL] = {"cancel", sizeof(struct ticket), {INT(ticket, ticket)}},
     [MESSAGE_ANSWER] = {"answer",
                         sizeof(struct answer),
@@ -124,7 +126,8 @@ static bool unpack_field(const msgpack_object *value, const struct field *field,
         return value->type == MSGPACK_OBJECT_NIL && field->kind == OPTIONAL_TEXT;
     }
     *text_at(body, field) = value->via.str.ptr;
-    return strnlen(value->via.str.ptr, value->via.str.size) + 1 == value->via.str.size;
+    return value->via.str.size > 0 &&
+           strnlen(value->via.str.ptr, value->via.str.size) + 1 == value->via.str.size;
 }
 
 bool message_unpack(const char *bytes, size_t length, enum message_type *type,

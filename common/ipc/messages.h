@@ -71,7 +71,8 @@ struct job {
     const char *business_key; /* the engine's own */
     const char *business_id;
     const char *tenant;
-    const char *listener;    /* "task" or "execution" for a listener's job */
+    const char *listener; /* "task" or "execution" for a listener's job */
+    const char *listener_event;
     const char *headers;     /* a JSON object */
     const char *variables;   /* a JSON object of plain values */
     const char *problem;     /* why the job cannot be run as it came */

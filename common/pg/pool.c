@@ -45,15 +45,20 @@ static void back_off(struct pg_pool *pool)
     timer_start(&pool->retry, backoff_delay(FIRST_RETRY, LONGEST_RETRY, pool->failures));
 }
 
-static void go_down(struct pg_pool *pool, enum health_state state, const char *reason)
+static void retire_all(struct pg_pool *pool, const char *reason)
 {
     struct pg_session *session;
 
-    health_set(&pool->health, state, reason);
     while ((session = g_queue_peek_head(&pool->idle)))
         close_session(pool, session);
     ARRAY_EACH (session, pool->sessions)
         pg_session_retire(session, reason);
+}
+
+static void go_down(struct pg_pool *pool, enum health_state state, const char *reason)
+{
+    health_set(&pool->health, state, reason);
+    retire_all(pool, reason);
     back_off(pool);
     pool->changed(pool->arg);
 }
@@ -158,6 +163,11 @@ struct pg_session *pg_pool_take(struct pg_pool *pool)
 
 void pg_pool_give(struct pg_pool *pool, struct pg_session *session)
 {
+    /* The others may be as dead as this one, and work that is run again must not find out. */
+    if (pg_session_stalled(session))
+        go_down(pool, HEALTH_AWAY, pg_session_problem(session));
+    else if (pg_session_broken(session))
+        retire_all(pool, "another connection was lost");
     if (pg_session_problem(session) || pg_pool_idle(pool) >= pool->size)
         drop_session(pool, session);
     else

@@ -26,10 +26,11 @@ struct pg_session {
     char *server_started;
     GHashTable *prepared;
     char *problem;
-    bool broken;
+    bool broken, stalled;
 
     GArray *steps;
     unsigned answered;
+    bool in_block; /* BEGIN has been sent */
     bool cleaning;
     PGresult *rows, *error;
     pg_done *done;
@@ -74,8 +75,12 @@ static void on_deadline(void *arg)
 {
     struct pg_session *session = arg;
 
-    if (!session->broken)
+    if (!session->broken) {
+        session->stalled = true;
         mark_broken(session, "the database did not answer in time");
+        /* A backend that waits for a lock or a standby would not notice that we have left. */
+        pg_cancel(session);
+    }
     if (session->done)
         finish(session, PG_LOST);
     else
@@ -114,12 +119,18 @@ static void send_sync(struct pg_session *session)
     flush(session);
 }
 
-static void begin_behind_pooler(struct pg_session *session)
+static void begin(struct pg_session *session, const char *sql)
 {
-    send_plain(session, "begin");
+    session->in_block = true;
+    send_plain(session, sql);
     /* A pooler takes a job's RESET ALL for the client's wish, and keeps to it. */
     if (!same(PQparameterStatus(session->connection, "client_encoding"), "UTF8"))
         send_plain(session, "set client_encoding = 'UTF8'");
+}
+
+void pg_begin_read_committed(struct pg_session *session)
+{
+    begin(session, "begin isolation level read committed");
 }
 
 static void send_statement(struct pg_session *session, struct pg_statement *statement, int count,
@@ -130,8 +141,8 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
     char name[24];
 
     if (!session->direct) {
-        if (session->steps->len == 0)
-            begin_behind_pooler(session);
+        if (!session->in_block)
+            begin(session, "begin");
         expect(session,
                PQsendQueryParams(connection, statement->sql, count, NULL, values, NULL, NULL, 0),
                step);
@@ -166,8 +177,9 @@ void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void
     session->arg = arg;
     if (!session->broken)
         timer_start(&session->deadline, deadline);
-    if (!session->direct)
+    if (session->in_block)
         send_plain(session, "commit");
+    session->in_block = false;
     send_sync(session);
 }
 
@@ -298,6 +310,16 @@ const char *pg_server_started(const struct pg_session *session)
 const char *pg_session_problem(const struct pg_session *session)
 {
     return session->problem;
+}
+
+bool pg_session_broken(const struct pg_session *session)
+{
+    return session->broken;
+}
+
+bool pg_session_stalled(const struct pg_session *session)
+{
+    return session->stalled;
 }
 
 static void send_cancel(void *cancel)

@@ -41,7 +41,12 @@ const char *pg_server_started(const struct pg_session *session);
 
 /* Why the session must not be used again, or NULL. */
 const char *pg_session_problem(const struct pg_session *session);
+bool pg_session_broken(const struct pg_session *session);
+bool pg_session_stalled(const struct pg_session *session); /* broken by a missed deadline */
 void pg_session_retire(struct pg_session *session, const char *reason);
+
+/* Opens a transaction of Lockstep's own, which must not depend on the default isolation level. */
+void pg_begin_read_committed(struct pg_session *session);
 
 /* These add a statement to the transaction. Of one pg_query the rows are kept. */
 void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,

@@ -55,6 +55,7 @@ static void write_batch(void)
         pg_array_append(answers, answer->answer);
         pg_array_append(details, answer->detail);
     }
+    pg_begin_read_committed(session);
     pg_execute(session, &statement, 4,
                (const char *[]){engines->str, ids->str, answers->str, details->str});
     pg_commit(session, PG_DEADLINE, on_recorded, NULL);

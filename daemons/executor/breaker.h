@@ -1,6 +1,7 @@
 /*
- * Holds a job type back once many of its jobs in a row have failed alike, so that one dropped
- * column does not turn a backlog into incidents. Single jobs then probe, until one succeeds.
+ * Holds a job type back once many of its jobs in a row have hit the same fault in the code, so
+ * that one dropped column does not turn a backlog into incidents. Single jobs then probe, until one
+ * succeeds.
  */
 #pragma once
 

@@ -43,6 +43,7 @@ bool flush_start(void)
         pg_array_append(ids, task->job->id);
     }
     session = pg_pool_take(executor.pool);
+    pg_begin_read_committed(session);
     pg_query(session, &statement, 2, (const char *[]){engines->str, ids->str});
     pg_commit(session, PG_DEADLINE, on_flushed, NULL);
     return true;

@@ -20,7 +20,7 @@ void run_again(void *task)
     dispatch_again(task);
 }
 
-void run_lost(struct task *task)
+static void on_lost(struct task *task)
 {
     log_event(LOG_WARNING, "job_interrupted", JOB_FIELDS(task->job), "result", "unknown", "reason",
               pg_session_problem(task->session));
@@ -85,7 +85,7 @@ static void on_ended(void *arg, const struct pg_reply *reply)
     task->duration = (double)(g_get_monotonic_time() - task->started_us) / 1000;
     type_observe(task->type, task->duration);
     if (reply->status == PG_LOST) {
-        run_lost(task);
+        on_lost(task);
     } else if (reply->status == PG_FAILED) {
         on_failed(task, reply->result);
     } else if (PQntuples(reply->result) == 0) {

@@ -8,6 +8,3 @@ void run_start(struct task *task);
 
 /* Releases the task's session and queues it again. */
 void run_again(void *task);
-
-/* The connection died under the task, or under its follow-up. It will run again. */
-void run_lost(struct task *task);

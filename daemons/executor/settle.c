@@ -9,6 +9,9 @@
 
 #define LONGEST_STORED_TEXT 8000
 
+#define STALL_US (INT64_C(3) * G_USEC_PER_SEC)
+#define MOST_STALLS 3
+
 enum {
     SETTLED_RESULT = RECORD_COLUMNS,
     SETTLED_REFERENCE
@@ -41,7 +44,7 @@ static int64_t retries_left(const struct task *task)
     if (class == FAULT_INCIDENT)
         return 0;
     /* A job that only shows that the code is still broken pays nothing for it. */
-    if (class == FAULT_CODE && breaker_expects(&task->type->breaker, task->fault.sqlstate))
+    if (breaker_expects(&task->type->breaker, task->fault.sqlstate))
         return task->job->retries;
     return MAX(task->job->retries - 1, 0);
 }
@@ -78,7 +81,7 @@ static void report(struct task *task, const char *result, const PGresult *rows)
     } else if (same(result, "foreign")) {
         set_fault(task, SQLSTATE_FOREIGN,
                   "a job with this id is already recorded for another instance or business key; "
-                  "if the engine was rebuilt, give its [engine] section a new name");
+                  "if the engine was rebuilt, and only then, give its [engine] section a new name");
         task_report_failure(task, NULL);
     } else {
         if (same(result, "looped"))
@@ -89,14 +92,21 @@ static void report(struct task *task, const char *result, const PGresult *rows)
     }
 }
 
+/* If even recording a failure was slow, the handler's timeout was probably not its own doing. */
+static bool excused_by_stall(struct task *task, const PGresult *rows)
+{
+    return same(pg_value(rows, 0, SETTLED_RESULT), "failed") &&
+           g_get_monotonic_time() - task->started_us > STALL_US && ++task->stalls <= MOST_STALLS;
+}
+
 static void on_settled(void *arg, const struct pg_reply *reply)
 {
     struct task *task = arg;
 
-    if (reply->status == PG_LOST) {
-        run_lost(task);
-    } else if (reply->status == PG_FAILED) {
+    if (reply->status == PG_FAILED) {
         on_refused(task, reply->result);
+    } else if (reply->status == PG_LOST || excused_by_stall(task, reply->result)) {
+        run_again(task);
     } else if (!pg_value(reply->result, 0, SETTLED_RESULT)) {
         /* It did not run and has no record: the function was replaced. */
         catalog_reread(task->session, task->type, run_again, task);
@@ -126,6 +136,8 @@ void settle(struct task *task)
     fault->retries = retries_left(task);
     text_number(retries, fault->retries);
     call_job_parameters(task->job, task->operation, values);
+    task->started_us = g_get_monotonic_time();
+    pg_begin_read_committed(task->session);
     pg_query(task->session, &statement, G_N_ELEMENTS(values), values);
     pg_commit(task->session, PG_DEADLINE, on_settled, task);
 }

@@ -148,7 +148,9 @@ static int64_t retry_delay(const struct task *task, int64_t retries)
         return 0;
     if (task->fault.retry_in >= 0)
         return MIN(task->fault.retry_in, LONGEST_RETRY_IN);
-    return backoff_delay(config->backoff, config->backoff_max, config->retries - retries);
+    /* A job that served as the breaker's probe makes way for another. */
+    return backoff_delay(config->backoff, config->backoff_max,
+                         MAX(config->retries - retries, task->type->breaker.probes));
 }
 
 void task_report_failure(struct task *task, const char *reference)
@@ -165,8 +167,8 @@ void task_report_failure(struct task *task, const char *reference)
               "rolled_back", "outcome", retries ? "retry" : "incident", "sqlstate",
               task->fault.sqlstate, "reference", reference, "retries", NUMBER(retries), "reason",
               text);
-    /* lockstep.fail is a decision, not a sign that the handler is broken. */
-    if (!same(task->fault.sqlstate, SQLSTATE_FAIL))
+    /* Jobs that fail for their own data must not hold up the good ones behind them. */
+    if (fault_class(task->fault.sqlstate) == FAULT_CODE)
         breaker_note_failure(&task->type->breaker, task->job->id, task->fault.sqlstate);
     finish(task, &outcome);
 }

@@ -27,7 +27,7 @@ struct task {
     double duration;
     struct fault fault;
 
-    int conflicts;
+    int conflicts, stalls;
     struct timer retry;
     char *died_under; /* pg_server_started() of the last connection that died under it */
 };

@@ -127,8 +127,12 @@ static void note_failure(struct topic *topic, const struct order *order,
 
     topic->busy = true;
     if (reply->verdict == VERDICT_AWAY || reply->verdict == VERDICT_UNKNOWN ||
-        reply->verdict == VERDICT_CONFLICT || order->asked->len > 1)
+        order->asked->len > 1)
         return;
+    if (reply->verdict == VERDICT_CONFLICT) {
+        topic->resume_at = loop_now() + backoff_delay(FIRST_RETRY / 25, SECOND, ++topic->failures);
+        return;
+    }
     topic->resume_at = loop_now() + backoff_delay(FIRST_RETRY, LONGEST_RETRY, ++topic->failures);
     /* What an engine says of a fetch is about our request, and holds no business data. */
     problem = g_strjoin(": ", reply->summary, reply->detail, NULL);

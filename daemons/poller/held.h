@@ -39,6 +39,7 @@ struct held {
     struct timer timer;
     int attempts, timeouts, strikes;
     bool needs_long_lock, unexplained;
+    bool suspect; /* its outcome may be what the engine, or a gateway, chokes on */
 };
 
 /* Takes over what `fetched` owns. `topic` is NULL for a job that we did not ask for. */

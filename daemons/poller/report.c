@@ -6,7 +6,8 @@
 #include "daemons/poller/fetch.h"
 
 #define FIRST_RESEND 10
-#define LONGEST_RESEND (4 * SECOND)
+#define LONGEST_RESEND (30 * SECOND)
+#define LONGEST_RENEWAL_WAIT (4 * SECOND)
 #define MOST_DOUBLINGS 4
 
 /* Unexplained failures, each followed by a renewal that worked, before an outcome is given up. */
@@ -195,6 +196,13 @@ static void note_gone(struct held *held)
     channel_send(child_peer(), MESSAGE_CANCEL, &(struct ticket){held->job->ticket});
 }
 
+/* The handler goes on; if another worker commits first, the record decides. */
+static void note_lost(struct held *held)
+{
+    log_event(LOG_WARNING, "lock_lost", JOB_FIELDS(held->job));
+    held->lost = true;
+}
+
 static void on_renewed(void *arg, const struct engine_reply *reply)
 {
     struct held *held = arg;
@@ -212,19 +220,20 @@ static void on_renewed(void *arg, const struct engine_reply *reply)
         note_lock(held, held->request_sent_at + held->request_lock);
         held->strikes += held->unexplained;
     } else if (reply->verdict == VERDICT_NOT_OURS || reply->verdict == VERDICT_LATER) {
-        /* The handler goes on; if the other worker commits first, the record decides. */
-        log_event(LOG_WARNING, "lock_lost", JOB_FIELDS(held->job));
-        held->lost = true;
+        note_lost(held);
     } else {
-        held->renew_at = loop_now() + MIN(lock_period(held) / 6, LONGEST_RESEND);
+        held->renew_at = loop_now() + MIN(lock_period(held) / 6, LONGEST_RENEWAL_WAIT);
         held->strikes = 0;
     }
     held->unexplained = false;
     advance(held, true);
 }
 
-static void give_up_outcome(struct held *held, const struct engine_reply *reply)
+/* The job fails with this many retries left. Each of them replays the outcome. */
+static void give_up_outcome(struct held *held, const struct engine_reply *reply, int64_t retries)
 {
+    const struct job_config *config = held->topic->demand->config;
+    int64_t delay = backoff_delay(config->backoff, config->backoff_max, config->retries - retries);
     g_autofree char *text = NULL;
 
     if (!is_committed(held)) {
@@ -236,9 +245,12 @@ static void give_up_outcome(struct held *held, const struct engine_reply *reply)
                            "a retry sends the same outcome again (see lockstepctl jobs)",
                            reply->summary);
     log_event(LOG_ERR, "job_refused", JOB_FIELDS(held->job), "result", "committed", "outcome",
-              "incident", "reason", reply->summary);
+              retries ? "retry" : "incident", "retries", NUMBER(retries), "reason", reply->summary);
     pass_on_answer(held, ANSWER_REFUSED, or_else(reply->detail, reply->summary));
-    held_set_outcome(held, &(struct outcome){.kind = OUTCOME_FAILURE, .message = text});
+    held_set_outcome(held, &(struct outcome){.kind = OUTCOME_FAILURE,
+                                             .message = text,
+                                             .retries = retries,
+                                             .retry_in = retries ? delay : 0});
 }
 
 static void resend(struct held *held, int64_t first_wait)
@@ -271,7 +283,7 @@ static void on_not_ours(struct held *held)
 static void on_unexplained(struct held *held, const struct engine_reply *reply)
 {
     if (held->strikes >= MOST_STRIKES || held->lost) {
-        give_up_outcome(held, reply);
+        give_up_outcome(held, reply, MAX(held->job->retries - 1, 0));
         return;
     }
     held->unexplained = true;
@@ -327,10 +339,11 @@ static void on_reported(void *arg, const struct engine_reply *reply)
         on_unexplained(held, reply);
         break;
     case VERDICT_REFUSED:
-        give_up_outcome(held, reply);
+        give_up_outcome(held, reply, 0);
         break;
     default:
-        on_unanswered(held, reply);
+        held->suspect = reply->verdict != VERDICT_AWAY;
+        (reply->forbidden ? on_unexplained : on_unanswered)(held, reply);
     }
 }
 
@@ -338,11 +351,24 @@ static struct held *next_in(GQueue *queue, int64_t in_flight, const struct engin
 {
     if (queue->length == 0 || in_flight >= engine->config->connections || !engine_admits(engine))
         return NULL;
-    return g_queue_peek_head(queue);
+    /* Whether the engine is back is better tried with something that has not failed before. */
+    for (const GList *link = queue->head; link; link = link->next) {
+        struct held *held = link->data;
+
+        if (engine_is_up(engine) || !held->suspect)
+            return held;
+    }
+    return NULL;
 }
 
 static void send_renewal(struct feed *feed, struct held *held)
 {
+    /* The job may be another worker's by now, and the renewal would not tell. */
+    if (feed->engine->dialect->anonymous_locks && loop_now() >= held->locked_until) {
+        note_lost(held);
+        advance(held, true);
+        return;
+    }
     dequeue(held);
     feed->renewing++;
     held->request = REQUEST_RENEWAL;

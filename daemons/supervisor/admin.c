@@ -66,9 +66,12 @@ bool admin_listen(const char *address, GError **error)
     errno = 0;
     if (value_split_address(address, &host, &port))
         bound = evhttp_bind_socket_with_handle(server, host, port);
-    if (!bound)
-        return fail(error, "cannot listen on %s (admin_listen): %s", address,
-                    errno ? g_strerror(errno) : "unknown host");
+    if (!bound) {
+        (void)fail(error, "cannot listen on %s (admin_listen): %s", address,
+                   errno ? g_strerror(errno) : "unknown host");
+        evhttp_free(server);
+        return false;
+    }
     listener_rest_on_error(evhttp_bound_socket_get_listener(bound));
     return true;
 }

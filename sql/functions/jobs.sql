@@ -17,6 +17,10 @@ returns boolean language plpgsql stable
 set enable_seqscan = off
 as $$
 begin
+    -- There, reading the index would make every job conflict with its neighbours' inserts.
+    if current_setting('transaction_isolation') = 'serializable' then
+        return true;
+    end if;
     perform from lockstep.job_records where job_id = p_job_id and engine = p_engine;
     if not found and p_operation is not null then
         perform from lockstep.job_records
@@ -82,7 +86,10 @@ begin
         -- A rebuilt engine hands out old ids again.
         if (v_record.job_type, v_record.instance_id, v_record.business_key)
                 is distinct from (p_job_type, p_instance_id, p_business_key)
-            or v_record.cluster <> p_cluster or v_record.business_id <> p_business_id
+            or v_record.cluster <> p_cluster
+            -- A variable can change, so it is heard only where ids are counters and all else is mute.
+            or v_record.business_id <> p_business_id
+                and coalesce(p_cluster, p_business_key) is null and p_job_id ~ '^[0-9]+$'
         then
             result := 'foreign';
             return;

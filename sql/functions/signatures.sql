@@ -51,16 +51,22 @@ as $$
         with ordinality as arguments (type, name, mode, n)
 $$;
 
--- The columns of "select * from f()", each of which becomes a variable.
+-- What becomes a variable, and where the row r of "select from f() as r" has it: the OUT
+-- arguments, or else the fields of the composite that the function returns.
 create or replace function lockstep.function_results(p_function pg_proc)
-returns table (n bigint, name text, type oid) language sql stable
+returns table (n bigint, name text, type oid, source text) language sql stable
 as $$
-    select attnum, attname::text, atttypid
+    select n, name, type, case when typtype = 'c'
+        then 'case when not r.* is null then to_jsonb(r.*) end' -- a lone composite is the row
+        else 'r.' || quote_ident(name) end
+    from lockstep.function_arguments(p_function), pg_type
+    where is_output and pg_type.oid = p_function.prorettype
+        and lockstep.type_kind(pg_type.oid) <> 'outcome'
+    union all
+    select attnum, attname::text, atttypid, 'r.' || quote_ident(attname)
     from pg_type join pg_attribute on attrelid = typrelid
     where pg_type.oid = p_function.prorettype and attnum > 0 and not attisdropped
-    union all
-    select n, name, type from lockstep.function_arguments(p_function)
-    where is_output and (select typtype from pg_type where oid = p_function.prorettype) <> 'c'
+        and not exists (select from lockstep.function_arguments(p_function) where is_output)
 $$;
 
 create or replace function lockstep.function_problem(p_function pg_proc, p_camel boolean)
@@ -129,12 +135,15 @@ returns text language sql stable
 as $$
     with results as (
         select lockstep.variable_name(name, p_camel) as variable, lockstep.type_kind(type) as kind,
-               format('r.%I', name) as source, n
+               source, n
         from lockstep.function_results(p_function)
     ), objects as (
         -- A function takes at most 100 arguments.
         select format('jsonb_build_object(%s)', string_agg(format('%L, %s', variable, case kind
                    when 'bytes' then format('replace(encode(%s, ''base64''), chr(10), '''')', source)
+                   -- In UTC, because a zone's old offsets have seconds, which RFC 3339 lacks.
+                   when 'instant' then format(
+                       '(to_jsonb(%s at time zone ''UTC'') #>> ''{}'') || ''Z''', source)
                    else source end), ', ' order by n)) as object
         from results group by n / 50 order by n / 50
     )
@@ -209,7 +218,8 @@ set jit = off
 as $$
 begin
     return (select coalesce(string_agg(concat_ws(':', f.oid, f.proisstrict, f.proargnames,
-                f.pronargdefaults, has_function_privilege(f.oid, 'execute'),
+                f.pronargdefaults, hashtext(concat(f.prosrc, f.prosqlbody)),
+                oidvectortypes(f.proargtypes), has_function_privilege(f.oid, 'execute'),
                 has_schema_privilege(f.pronamespace, 'usage'),
                 (select string_agg(attname || atttypid::text, ',' order by attnum)
                  from pg_type join pg_attribute on attrelid = typrelid
