@@ -11,7 +11,7 @@ LDADD = libcommon.a $(DEPS_LIBS) -lm
 
 sbin_PROGRAMS = lockstepd
 bin_PROGRAMS = lockstepctl
-pkglibexec_PROGRAMS = lockstep-poller lockstep-executor
+pkglibexec_PROGRAMS = lockstep-poller lockstep-executor lockstep-outbox
 noinst_LIBRARIES = libcommon.a
 
 libcommon_a_SOURCES = \
@@ -23,6 +23,7 @@ libcommon_a_SOURCES = \
 	common/base/role.h \
 	common/base/text.c common/base/text.h \
 	common/child/child.c common/child/child.h \
+	common/child/gate.c common/child/gate.h \
 	common/child/health.c common/child/health.h \
 	common/child/metrics.c common/child/metrics.h \
 	common/config/config.c common/config/config.h \
@@ -35,16 +36,23 @@ libcommon_a_SOURCES = \
 	common/engine/auth.c common/engine/auth.h \
 	common/engine/bpmn.c common/engine/bpmn.h \
 	common/engine/camunda7.c common/engine/camunda7.h \
+	common/engine/camunda7_callers.c \
 	common/engine/camunda7_catcher.c \
+	common/engine/camunda7_commands.c \
+	common/engine/camunda7_messages.c \
 	common/engine/camunda7_variables.c \
 	common/engine/camunda8.c common/engine/camunda8.h \
+	common/engine/camunda8_commands.c \
+	common/engine/commands.h \
 	common/engine/engine.c common/engine/engine.h \
+	common/engine/inquiry.c common/engine/inquiry.h \
 	common/engine/numbers.c common/engine/numbers.h \
 	common/engine/request.c common/engine/request.h \
 	common/handler/call.c common/handler/call.h \
 	common/handler/fault.c common/handler/fault.h \
 	common/handler/signature.c common/handler/signature.h \
 	common/http/client.c common/http/client.h \
+	common/http/signature.c common/http/signature.h \
 	common/ipc/channel.c common/ipc/channel.h \
 	common/ipc/messages.c common/ipc/messages.h \
 	common/ipc/wiring.c common/ipc/wiring.h \
@@ -67,6 +75,7 @@ lockstep_poller_SOURCES = \
 	daemons/poller/feed.c daemons/poller/feed.h \
 	daemons/poller/fetch.c daemons/poller/fetch.h \
 	daemons/poller/held.c daemons/poller/held.h \
+	daemons/poller/keys.c daemons/poller/keys.h \
 	daemons/poller/main.c \
 	daemons/poller/report.c daemons/poller/report.h \
 	daemons/poller/strays.c daemons/poller/strays.h
@@ -77,11 +86,23 @@ lockstep_executor_SOURCES = \
 	daemons/executor/catalog.c daemons/executor/catalog.h \
 	daemons/executor/dispatch.c daemons/executor/dispatch.h \
 	daemons/executor/flush.c daemons/executor/flush.h \
+	daemons/executor/links.c daemons/executor/links.h \
 	daemons/executor/main.c \
 	daemons/executor/run.c daemons/executor/run.h \
 	daemons/executor/settle.c daemons/executor/settle.h \
 	daemons/executor/task.c daemons/executor/task.h \
 	daemons/executor/types.c daemons/executor/types.h
+
+lockstep_outbox_SOURCES = \
+	daemons/outbox/delivery.c daemons/outbox/delivery.h \
+	daemons/outbox/instances.c \
+	daemons/outbox/main.c \
+	daemons/outbox/messages.c \
+	daemons/outbox/round.c daemons/outbox/round.h \
+	daemons/outbox/survey.c daemons/outbox/survey.h \
+	daemons/outbox/target.c daemons/outbox/target.h \
+	daemons/outbox/user_tasks.c \
+	daemons/outbox/webhooks.c
 
 lockstepctl_SOURCES = \
 	daemons/ctl/check.c \
@@ -92,6 +113,7 @@ lockstepctl_SOURCES = \
 	daemons/ctl/jobs.c \
 	daemons/ctl/main.c \
 	daemons/ctl/migrate.c \
+	daemons/ctl/outbox.c \
 	daemons/ctl/output.c daemons/ctl/output.h \
 	daemons/ctl/servers.c daemons/ctl/servers.h \
 	daemons/ctl/steer.c \
@@ -100,10 +122,17 @@ lockstepctl_SOURCES = \
 nobase_dist_pkgdata_DATA = \
 	sql/prepare.sql \
 	sql/functions/access.sql \
+	sql/functions/commands.sql \
+	sql/functions/enqueue.sql \
+	sql/functions/events.sql \
 	sql/functions/jobs.sql \
+	sql/functions/lanes.sql \
 	sql/functions/outcomes.sql \
+	sql/functions/rounds.sql \
 	sql/functions/signatures.sql \
-	sql/migrations/001_jobs.sql
+	sql/functions/transitions.sql \
+	sql/migrations/001_jobs.sql \
+	sql/migrations/002_outbox.sql
 
 dist_doc_DATA = \
 	README.md \

@@ -143,6 +143,11 @@ size_t json_length(json_object *array)
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+json_object *json_item(json_object *array, size_t index)
+{
+    return index < json_length(array) ? json_object_array_get_idx(array, index) : NULL;
+}
+
 void json_set_string(json_object *object, const char *key, const char *value)
 {
     if (value)

@@ -28,6 +28,7 @@ const char *json_string(json_object *object, const char *key);
 int64_t json_integer(json_object *object, const char *key);
 bool json_flag(json_object *object, const char *key);
 size_t json_length(json_object *array);
+json_object *json_item(json_object *array, size_t index);
 
 #define JSON_EACH(item, array)                                                                     \
     for (size_t item##_index = 0; item##_index < json_length(array) &&                             \

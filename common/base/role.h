@@ -4,12 +4,14 @@
 enum role {
     ROLE_POLLER,
     ROLE_EXECUTOR,
+    ROLE_OUTBOX,
     ROLE_COUNT,
 };
 
 static inline const char *role_name(enum role role)
 {
-    static const char *const names[] = {[ROLE_POLLER] = "poller", [ROLE_EXECUTOR] = "executor"};
+    static const char *const names[] = {
+        [ROLE_POLLER] = "poller", [ROLE_EXECUTOR] = "executor", [ROLE_OUTBOX] = "outbox"};
 
     return names[role];
 }

@@ -11,7 +11,8 @@ struct child_role {
     enum role role;
     void (*start)(const struct config *config);
 
-    /* What the peer may send. The handlers get no argument, and `closed` is the skeleton's. */
+    /* What the peer, if it has one, may send. The handlers get no argument, and `closed` is the
+     * skeleton's. */
     struct channel_handlers from_peer;
     void (*peer_joined)(void);
     void (*peer_left)(void);

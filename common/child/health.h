@@ -11,7 +11,7 @@ enum health_state {
 };
 
 struct health {
-    const char *kind; /* "database" or "engine" */
+    const char *kind; /* "database", "engine" or "destination" */
     const char *name;
     enum health_state state;
     char *detail;

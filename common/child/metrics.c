@@ -27,6 +27,26 @@ const struct metric_family metric_families[METRIC_COUNT] = {
                         "counter",
                         {"engine", "answer"},
                         "What the engine said to committed outcomes."},
+    [METRIC_TRANSITIONS] = {"workflow_state_transition_total",
+                            "counter",
+                            {"entity", "to_status"},
+                            "Transitions committed in the database; every host counts them all."},
+    [METRIC_OUTBOX_EVENTS] = {"lockstep_outbox_events_total",
+                              "counter",
+                              {"target", "status"},
+                              "Events that this host brought to an end."},
+    [METRIC_OUTBOX_FAILURES] = {"workflow_outbox_publish_failure_total",
+                                "counter",
+                                {"target"},
+                                "Attempts to deliver an event that failed, outages included."},
+    [METRIC_OUTBOX_PENDING] = {"workflow_outbox_pending_total",
+                               "gauge",
+                               {NULL},
+                               "Events that are not finished."},
+    [METRIC_OUTBOX_OLDEST] = {"lockstep_outbox_oldest_seconds",
+                              "gauge",
+                              {NULL},
+                              "For how long the oldest of them has been due."},
     [METRIC_RESTARTS] = {"lockstep_child_restarts_total",
                          "counter",
                          {"role"},
@@ -77,6 +97,7 @@ static char *name_series(enum metric metric, const char *suffix, const char *fir
 
         g_string_replace(value, "\\", "\\\\", 0);
         g_string_replace(value, "\"", "\\\"", 0);
+        g_string_replace(value, "\n", "\\n", 0);
         g_string_append_printf(series, "%c%s=\"%s\"", i ? ',' : '{', family->labels[i], value->str);
     }
     if (first)
@@ -103,6 +124,22 @@ static struct counter *add_series(char *series)
 struct counter *counter_new(enum metric metric, const char *first, const char *second)
 {
     return add_series(metrics_series(metric, first, second));
+}
+
+void metrics_count(enum metric metric, const char *first, const char *second, double amount)
+{
+    static GHashTable *by_series;
+    g_autofree char *series = metrics_series(metric, first, second);
+    struct counter *counter;
+
+    if (!by_series)
+        by_series = g_hash_table_new(g_str_hash, g_str_equal);
+    counter = g_hash_table_lookup(by_series, series);
+    if (!counter) {
+        counter = add_series(g_steal_pointer(&series));
+        g_hash_table_insert(by_series, counter->series, counter);
+    }
+    counter_add(counter, amount);
 }
 
 void counter_add(struct counter *counter, double amount)

@@ -13,6 +13,11 @@ enum metric {
     METRIC_REPLAYS,
     METRIC_JOBS,
     METRIC_ANSWERS,
+    METRIC_TRANSITIONS,
+    METRIC_OUTBOX_EVENTS,
+    METRIC_OUTBOX_FAILURES,
+    METRIC_OUTBOX_PENDING,
+    METRIC_OUTBOX_OLDEST,
     METRIC_RESTARTS,
     METRIC_JOBS_HELD,
     METRIC_BREAKER_OPEN,
@@ -35,6 +40,9 @@ char *metrics_series(enum metric metric, const char *first, const char *second);
 /* These live as long as the process, and are reported as 0 from the start. */
 struct counter *counter_new(enum metric metric, const char *first, const char *second);
 struct histogram *histogram_new(enum metric metric, const char *label);
+
+/* For series whose labels are not known at the start. */
+void metrics_count(enum metric metric, const char *first, const char *second, double amount);
 
 void counter_add(struct counter *counter, double amount);
 void histogram_observe(struct histogram *histogram, double value);

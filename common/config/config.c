@@ -31,6 +31,7 @@ static bool fill(struct config *config, const struct section *section, void *bas
 
 static bool add_section(struct config *config, const struct section *section, GError **error)
 {
+    struct destination_config *destination;
     struct engine_config *engine;
     struct job_config *job, defaults;
 
@@ -44,6 +45,13 @@ static bool add_section(struct config *config, const struct section *section, GE
         engine->name = or_else(section->name, DEFAULT_ENGINE);
         g_ptr_array_add(config->engines, engine);
         return fill(config, section, engine, error);
+    case SECTION_OUTBOX:
+        return fill(config, section, &config->outbox, error);
+    case SECTION_DESTINATION:
+        destination = g_new0(struct destination_config, 1);
+        destination->name = section->name;
+        g_ptr_array_add(config->destinations, destination);
+        return fill(config, section, destination, error);
     case SECTION_JOB:
         job = g_new0(struct job_config, 1);
         job->name = section->name;
@@ -61,6 +69,7 @@ static bool build(struct config *config, GError **error)
 
     source_section(config->source, SECTION_LOCKSTEP, NULL, whole);
     source_section(config->source, SECTION_DATABASE, NULL, whole);
+    source_section(config->source, SECTION_OUTBOX, NULL, whole);
     ARRAY_EACH (section, config->source->sections) {
         if (!add_section(config, section, error))
             return false;
@@ -74,6 +83,7 @@ static struct config *config_new(const char *path)
 
     config->source = source_new(path);
     config->engines = g_ptr_array_new_with_free_func(g_free);
+    config->destinations = g_ptr_array_new_with_free_func(g_free);
     config->jobs = g_ptr_array_new_with_free_func(g_free);
     config->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     return config;
@@ -84,6 +94,7 @@ void config_free(struct config *config)
     if (!config)
         return;
     g_ptr_array_unref(config->engines);
+    g_ptr_array_unref(config->destinations);
     g_ptr_array_unref(config->jobs);
     g_ptr_array_unref(config->lists);
     source_free(config->source);
@@ -220,6 +231,17 @@ const struct engine_config *config_engine(const struct config *config, const cha
     ARRAY_EACH (engine, config->engines) {
         if (same(engine->name, name))
             return engine;
+    }
+    return NULL;
+}
+
+const struct destination_config *config_destination(const struct config *config, const char *name)
+{
+    const struct destination_config *destination;
+
+    ARRAY_EACH (destination, config->destinations) {
+        if (same(destination->name, name))
+            return destination;
     }
     return NULL;
 }

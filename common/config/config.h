@@ -9,6 +9,8 @@
 
 #define CONFIG_DEFAULT_PATH SYSCONFDIR "/lockstep/lockstep.conf"
 
+#define DEFAULT_ENGINE "default"
+
 enum log_level {
     LEVEL_DEBUG,
     LEVEL_INFO,
@@ -46,6 +48,13 @@ struct database_config {
     int64_t connect_timeout;
 };
 
+/* How to reach an HTTP server. */
+struct transport_config {
+    const char *ca_file; /* replaces the system's authorities */
+    const char *cert_file, *key_file, *key_password;
+    const char *proxy; /* NULL for the environment's, "none" for a direct connection */
+};
+
 struct engine_config {
     const char *name;
     int type;
@@ -59,17 +68,33 @@ struct engine_config {
     const char *client_secret;
     const char *audience;
     const char *scope;
-    const char *ca_file;
-    const char *cert_file;
-    const char *key_file;
-    const char *key_password;
-    const char *proxy;
+    struct transport_config transport;
     const char *tenant;
     int64_t poll;
     int64_t poll_grace;
     int64_t timeout;
+    int64_t settle;
     int64_t connections;
     bool priority;
+};
+
+struct outbox_config {
+    int64_t retries;
+    int64_t backoff;
+    int64_t backoff_max;
+    int64_t interval;
+    bool notify;
+};
+
+struct destination_config {
+    const char *name;
+    int type;
+    const char *url;
+    const char *secret;
+    const char *token;
+    struct transport_config transport;
+    int64_t timeout;
+    int64_t connections;
 };
 
 /* Lists end in NULL, and are NULL when they are not set. */
@@ -100,7 +125,9 @@ struct job_config {
 struct config {
     struct service_config service;
     struct database_config database;
+    struct outbox_config outbox;
     GPtrArray *engines;
+    GPtrArray *destinations;
     GPtrArray *jobs;
     struct source *source;
     GPtrArray *lists;
@@ -129,6 +156,7 @@ struct config *config_import(json_object *exported, GError **error);
 json_object *config_describe(const struct config *config);
 
 const struct engine_config *config_engine(const struct config *config, const char *name);
+const struct destination_config *config_destination(const struct config *config, const char *name);
 const struct job_config *config_job(const struct config *config, const char *name);
 bool config_job_uses(const struct job_config *job, const struct engine_config *engine);
 int config_log_priority(const struct config *config);

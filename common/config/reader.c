@@ -197,10 +197,12 @@ static bool open_section(struct reader *reader, enum section_kind kind, const ch
     const struct section_type *type = &section_types[kind];
 
     if (*name && type->naming == NEVER_NAMED)
-        return fail_at(error, reader->place, "only [engine NAME] and [job TYPE] have names",
+        return fail_at(error, reader->place, "only [engine], [job] and [destination] have names",
                        "[%s] takes no name", type->word);
     if (!*name && type->naming == ALWAYS_NAMED)
-        return fail_at(error, reader->place, "write [job TYPE], or [jobs] for defaults",
+        return fail_at(error, reader->place,
+                       kind == SECTION_JOB ? "write [job TYPE], or [jobs] for defaults"
+                                           : "add the name before the bracket",
                        "[%s] needs a name", type->word);
     reader->section = source_section(reader->source, kind, *name ? name : NULL, reader->place);
     return true;
@@ -225,7 +227,8 @@ static bool read_heading(struct reader *reader, char *line, GError **error)
             return open_section(reader, kind, bare_value(trim(name), VALUE_SECRET), error);
     }
     return fail_at(error, reader->place,
-                   "the sections are [lockstep], [database], [engine], [jobs] and [job TYPE]",
+                   "the sections are [lockstep], [database], [engine], [jobs], [job TYPE], "
+                   "[outbox] and [destination NAME]",
                    "unknown section [%s]", word);
 }
 

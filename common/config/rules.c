@@ -1,6 +1,7 @@
 #include "common/config/rules.h"
 
 #include "common/config/source.h"
+#include "common/http/signature.h"
 
 #include <errno.h>
 #include <sys/un.h>
@@ -33,10 +34,14 @@ static struct place place_of(const struct config *config, const struct section *
     return entry ? entry->place : section->place;
 }
 
-static bool check_files(const struct section *section, GError **error)
+static bool check_transport(const struct config *config, const struct section *section,
+                            GError **error)
 {
     const struct entry *entry;
 
+    if (source_lookup(config->source, section, "key_file") &&
+        !require(config, section, "cert_file", "it goes with key_file", error))
+        return false;
     ARRAY_EACH (entry, section->entries) {
         if (entry->setting->type == VALUE_FILE && *entry->value && access(entry->value, R_OK) < 0)
             return fail_at(error, entry->place, "name a PEM file that this user may read",
@@ -78,9 +83,23 @@ static bool check_engine(const struct config *config, const struct section *sect
         return fail_at(error, place_of(config, section, "url"),
                        "give the REST API's base, to which paths can be added",
                        "url %s has a query or a fragment", engine->url);
-    if (engine->key_file && !require(config, section, "cert_file", "it goes with key_file", error))
+    return check_credentials(config, section, engine, error) &&
+           check_transport(config, section, error);
+}
+
+static bool check_destination(const struct config *config, const struct section *section,
+                              GError **error)
+{
+    const char *secret = config_destination(config, section->name)->secret;
+
+    if (!require(config, section, "type", "add type = http", error) ||
+        !require(config, section, "url", "add the address to post events to", error))
         return false;
-    return check_credentials(config, section, engine, error) && check_files(section, error);
+    if (secret && !webhook_secret_is_valid(secret))
+        return fail_at(error, place_of(config, section, "secret"),
+                       "write whsec_ and then the output of: openssl rand -base64 32",
+                       "secret is not base64, as Standard Webhooks has it");
+    return check_transport(config, section, error);
 }
 
 /* Ignoring a filter would run the handler on jobs that it is not meant for. */
@@ -138,6 +157,8 @@ static bool check_section(const struct config *config, const struct section *sec
                        error);
     case SECTION_ENGINE:
         return check_engine(config, section, error);
+    case SECTION_DESTINATION:
+        return check_destination(config, section, error);
     case SECTION_JOB:
         return check_job(config, section, error);
     default:

@@ -3,13 +3,30 @@
 #define SUPERVISOR 0u
 #define POLLER (1u << ROLE_POLLER)
 #define EXECUTOR (1u << ROLE_EXECUTOR)
-#define ALL (POLLER | EXECUTOR)
+#define OUTBOX (1u << ROLE_OUTBOX)
+#define WORKERS (POLLER | EXECUTOR)
+#define ENGINE_USERS (POLLER | OUTBOX)
+#define DATABASE_USERS (EXECUTOR | OUTBOX)
+#define ALL (POLLER | EXECUTOR | OUTBOX)
 
 #define SERVICE(field) .key = #field, .offset = offsetof(struct service_config, field)
 #define DATABASE(field) .key = #field, .offset = offsetof(struct database_config, field)
 #define ENGINE(field) .key = #field, .offset = offsetof(struct engine_config, field)
 #define JOB(field) .key = #field, .offset = offsetof(struct job_config, field)
+#define SENDING(field) .key = #field, .offset = offsetof(struct outbox_config, field)
+#define DESTINATION(field) .key = #field, .offset = offsetof(struct destination_config, field)
 
+/* A proxy's URL may hold a password. */
+/* clang-format off */
+#define TRANSPORT(type, roles) \
+    {"ca_file", offsetof(struct type, transport.ca_file), VALUE_FILE, roles}, \
+    {"cert_file", offsetof(struct type, transport.cert_file), VALUE_FILE, roles}, \
+    {"key_file", offsetof(struct type, transport.key_file), VALUE_FILE, roles}, \
+    {"key_password", offsetof(struct type, transport.key_password), VALUE_SECRET, roles}, \
+    {"proxy", offsetof(struct type, transport.proxy), VALUE_SECRET, roles}
+/* clang-format on */
+
+static const char *const destination_types[] = {"http", NULL};
 static const char *const levels[] = {"debug", "info", "warning", "error", NULL};
 static const char *const dialects[] = {"camunda7", "camunda8", NULL};
 static const char *const auths[] = {"none", "basic", "bearer", "oauth", NULL};
@@ -18,7 +35,7 @@ static const char *const cases[] = {"camel", "exact", NULL};
 static const struct setting service_settings[] = {
     {SERVICE(control_socket), VALUE_PATH, SUPERVISOR, RUNSTATEDIR "/lockstep/control"},
     {SERVICE(admin_listen), VALUE_ADDRESS, SUPERVISOR},
-    {SERVICE(environment), VALUE_NAME, EXECUTOR},
+    {SERVICE(environment), VALUE_NAME, DATABASE_USERS},
     {SERVICE(log_level), VALUE_CHOICE, ALL, "info", .choices = levels},
     {SERVICE(heartbeat_timeout), VALUE_DURATION, SUPERVISOR, "10s", SECOND, HOUR},
     {SERVICE(drain_timeout), VALUE_DURATION, SUPERVISOR, "30s", 0, DAY},
@@ -26,36 +43,33 @@ static const struct setting service_settings[] = {
 };
 
 static const struct setting database_settings[] = {
-    {DATABASE(conninfo), VALUE_CONNINFO, EXECUTOR},
-    {DATABASE(password), VALUE_SECRET, EXECUTOR},
-    {DATABASE(pool), VALUE_COUNT, ALL, "8", 1, 1000},
-    {DATABASE(connect_timeout), VALUE_DURATION, EXECUTOR, "10s", SECOND, HOUR},
+    {DATABASE(conninfo), VALUE_CONNINFO, DATABASE_USERS},
+    {DATABASE(password), VALUE_SECRET, DATABASE_USERS},
+    {DATABASE(pool), VALUE_COUNT, WORKERS, "8", 1, 1000},
+    {DATABASE(connect_timeout), VALUE_DURATION, DATABASE_USERS, "10s", SECOND, HOUR},
     {0},
 };
 
 static const struct setting engine_settings[] = {
-    {ENGINE(type), VALUE_CHOICE, POLLER, .choices = dialects},
-    {ENGINE(url), VALUE_URL, POLLER},
-    {ENGINE(auth), VALUE_CHOICE, POLLER, .choices = auths},
-    {ENGINE(user), VALUE_TEXT, POLLER},
-    {ENGINE(password), VALUE_SECRET, POLLER},
-    {ENGINE(token), VALUE_SECRET, POLLER},
-    {ENGINE(token_url), VALUE_URL, POLLER},
-    {ENGINE(client_id), VALUE_TEXT, POLLER},
-    {ENGINE(client_secret), VALUE_SECRET, POLLER},
-    {ENGINE(audience), VALUE_TEXT, POLLER},
-    {ENGINE(scope), VALUE_TEXT, POLLER},
-    {ENGINE(ca_file), VALUE_FILE, POLLER},
-    {ENGINE(cert_file), VALUE_FILE, POLLER},
-    {ENGINE(key_file), VALUE_FILE, POLLER},
-    {ENGINE(key_password), VALUE_SECRET, POLLER},
-    {ENGINE(proxy), VALUE_SECRET, POLLER}, /* its URL may hold a password */
-    {ENGINE(tenant), VALUE_TEXT, POLLER},
-    {ENGINE(poll), VALUE_DURATION, POLLER, "10s", 100, 30 * MINUTE},
-    {ENGINE(poll_grace), VALUE_DURATION, POLLER, "10s", 100, HOUR},
-    {ENGINE(timeout), VALUE_DURATION, POLLER, "30s", 100, HOUR},
-    {ENGINE(connections), VALUE_COUNT, POLLER, "96", 1, 1000},
-    {ENGINE(priority), VALUE_FLAG, POLLER, "yes"},
+    {ENGINE(type), VALUE_CHOICE, ENGINE_USERS, .choices = dialects},
+    {ENGINE(url), VALUE_URL, ENGINE_USERS},
+    {ENGINE(auth), VALUE_CHOICE, ENGINE_USERS, .choices = auths},
+    {ENGINE(user), VALUE_TEXT, ENGINE_USERS},
+    {ENGINE(password), VALUE_SECRET, ENGINE_USERS},
+    {ENGINE(token), VALUE_SECRET, ENGINE_USERS},
+    {ENGINE(token_url), VALUE_URL, ENGINE_USERS},
+    {ENGINE(client_id), VALUE_TEXT, ENGINE_USERS},
+    {ENGINE(client_secret), VALUE_SECRET, ENGINE_USERS},
+    {ENGINE(audience), VALUE_TEXT, ENGINE_USERS},
+    {ENGINE(scope), VALUE_TEXT, ENGINE_USERS},
+    TRANSPORT(engine_config, ENGINE_USERS),
+    {ENGINE(tenant), VALUE_TEXT, ENGINE_USERS},
+    {ENGINE(poll), VALUE_DURATION, ENGINE_USERS, "10s", 100, 30 * MINUTE},
+    {ENGINE(poll_grace), VALUE_DURATION, ENGINE_USERS, "10s", 100, HOUR},
+    {ENGINE(timeout), VALUE_DURATION, ENGINE_USERS, "30s", 100, HOUR},
+    {ENGINE(settle), VALUE_DURATION, OUTBOX, "30s", 100, DAY},
+    {ENGINE(connections), VALUE_COUNT, ENGINE_USERS, "96", 1, 1000},
+    {ENGINE(priority), VALUE_FLAG, ENGINE_USERS, "yes"},
     {0},
 };
 
@@ -65,9 +79,9 @@ static const struct setting job_settings[] = {
     {JOB(concurrency), VALUE_COUNT, EXECUTOR, NULL, 1, 1000},
     {JOB(timeout), VALUE_DURATION, EXECUTOR, "60s", 10, 20 * DAY},
     {JOB(lock), VALUE_DURATION, POLLER, "30s", SECOND, DAY},
-    {JOB(retries), VALUE_COUNT, ALL, "3", 1, 1000000},
-    {JOB(backoff), VALUE_DURATION, ALL, "10s", 0, 30 * DAY},
-    {JOB(backoff_max), VALUE_DURATION, ALL, "10m", 0, 30 * DAY},
+    {JOB(retries), VALUE_COUNT, WORKERS, "3", 1, 1000000},
+    {JOB(backoff), VALUE_DURATION, WORKERS, "10s", 0, 30 * DAY},
+    {JOB(backoff_max), VALUE_DURATION, WORKERS, "10m", 0, 30 * DAY},
     {JOB(variables), VALUE_LIST, EXECUTOR},
     {JOB(variable_case), VALUE_CHOICE, EXECUTOR, "camel", .choices = cases},
     {JOB(tenant), VALUE_LIST, POLLER},
@@ -75,12 +89,32 @@ static const struct setting job_settings[] = {
     {JOB(process), VALUE_LIST, POLLER},
     {JOB(definition), VALUE_LIST, POLLER},
     {JOB(version_tag), VALUE_TEXT, POLLER},
-    {JOB(business_id), VALUE_TEXT, ALL},
+    {JOB(business_id), VALUE_TEXT, WORKERS},
     {JOB(idempotency_key), VALUE_LIST, EXECUTOR},
     {JOB(group_commit), VALUE_FLAG, EXECUTOR, "no"},
     {"on_illegal", offsetof(struct job_config, illegal_code), VALUE_ON_ILLEGAL, EXECUTOR,
      "incident"},
     {JOB(breaker), VALUE_COUNT, EXECUTOR, "10", 0, 1000000},
+    {0},
+};
+
+static const struct setting outbox_settings[] = {
+    {SENDING(retries), VALUE_COUNT, OUTBOX, "10", 1, 1000000},
+    {SENDING(backoff), VALUE_DURATION, OUTBOX, "1s", 0, 30 * DAY},
+    {SENDING(backoff_max), VALUE_DURATION, OUTBOX, "5m", 0, 30 * DAY},
+    {SENDING(interval), VALUE_DURATION, OUTBOX, "1s", 10, HOUR},
+    {SENDING(notify), VALUE_FLAG, OUTBOX, "yes"},
+    {0},
+};
+
+static const struct setting destination_settings[] = {
+    {DESTINATION(type), VALUE_CHOICE, OUTBOX, .choices = destination_types},
+    {DESTINATION(url), VALUE_URL, OUTBOX},
+    {DESTINATION(secret), VALUE_SECRET, OUTBOX},
+    {DESTINATION(token), VALUE_SECRET, OUTBOX},
+    TRANSPORT(destination_config, OUTBOX),
+    {DESTINATION(timeout), VALUE_DURATION, OUTBOX, "30s", 100, HOUR},
+    {DESTINATION(connections), VALUE_COUNT, OUTBOX, "16", 1, 1000},
     {0},
 };
 
@@ -90,6 +124,8 @@ const struct section_type section_types[SECTION_KINDS] = {
     [SECTION_ENGINE] = {"engine", engine_settings, MAYBE_NAMED},
     [SECTION_JOBS] = {"jobs", job_settings, NEVER_NAMED},
     [SECTION_JOB] = {"job", job_settings, ALWAYS_NAMED},
+    [SECTION_OUTBOX] = {"outbox", outbox_settings, NEVER_NAMED},
+    [SECTION_DESTINATION] = {"destination", destination_settings, ALWAYS_NAMED},
 };
 
 const struct setting *setting_find(enum section_kind kind, const char *key)

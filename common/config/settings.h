@@ -9,6 +9,8 @@ enum section_kind {
     SECTION_ENGINE,
     SECTION_JOBS,
     SECTION_JOB,
+    SECTION_OUTBOX,
+    SECTION_DESTINATION,
     SECTION_KINDS,
 };
 

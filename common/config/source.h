@@ -3,8 +3,6 @@
 
 #include "common/config/settings.h"
 
-#define DEFAULT_ENGINE "default"
-
 struct place {
     const char *file;
     int line; /* 0 for the file as a whole */

@@ -8,8 +8,8 @@
 #define ASSUMED_LIFETIME (5 * MINUTE)
 #define LONGEST_LIFETIME (30 * DAY)
 
-/* Camunda 7 locks an account after ten wrong passwords. */
-#define MOST_PASSWORD_TRIES 6
+/* Camunda 7 locks an account after ten wrong passwords, and two daemons try. */
+#define MOST_PASSWORD_TRIES 4
 
 struct waiter {
     auth_done *done;

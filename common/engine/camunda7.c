@@ -175,7 +175,7 @@ static void report_committed(struct engine *engine, const struct claim *claim,
                              void *arg)
 {
     g_autoptr(GError) error = NULL;
-    json_object *variables = camunda7_write_variables(outcome, &error);
+    json_object *variables = camunda7_write_variables(outcome->variables, outcome->types, &error);
     struct pending_error pending = {engine, {.timeout = timeout}, done, arg};
 
     if (!variables) {
@@ -259,5 +259,7 @@ const struct dialect camunda7 = {
     .renew = renew,
     .report = report,
     .deploy = deploy,
+    .find_business_key = camunda7_find_business_key,
+    .commands = &camunda7_commands,
     .classify = classify,
 };

@@ -86,8 +86,7 @@ static void ask_for_calls(struct search *search)
 static void on_caller(void *arg, const struct engine_reply *reply)
 {
     struct search *search = arg;
-    json_object *caller =
-        json_length(reply->body) ? json_object_array_get_idx(reply->body, 0) : NULL;
+    json_object *caller = json_item(reply->body, 0);
 
     if (reply->verdict != VERDICT_OK) {
         finish(search, reply);

@@ -142,13 +142,14 @@ static bool check_variable(const char *name, json_object *variable, GError **err
     return true;
 }
 
-json_object *camunda7_write_variables(const struct outcome *outcome, GError **error)
+json_object *camunda7_write_variables(const char *plain_text, const char *kinds_text,
+                                      GError **error)
 {
-    g_autoptr(json_object) plain = json_from(outcome->variables);
-    g_autoptr(json_object) kinds = json_from(outcome->types);
+    g_autoptr(json_object) plain = json_from(plain_text);
+    g_autoptr(json_object) kinds = json_from(kinds_text);
     g_autoptr(json_object) variables = json_object_new_object();
 
-    if (!outcome->variables)
+    if (!plain_text)
         return g_steal_pointer(&variables);
     if (!json_object_is_type(plain, json_type_object)) {
         (void)fail(error, "the variables are nested more than %d deep", JSON_DEEPEST);

@@ -1,5 +1,6 @@
 #include "common/engine/camunda8.h"
 
+#include "common/engine/commands.h"
 #include "common/engine/numbers.h"
 #include "common/engine/request.h"
 
@@ -39,13 +40,13 @@ static enum verdict classify(long status, json_object *body, GString *summary, c
     return VERDICT_UNKNOWN;
 }
 
-static bool is_recent(const char *version)
+bool camunda8_at_least(const char *version, int minor)
 {
     char *rest;
     int64_t major = g_ascii_strtoll(version, &rest, 10);
 
     return major > 8 ||
-           (major == 8 && *rest == '.' && g_ascii_strtoll(rest + 1, NULL, 10) >= OLDEST_MINOR);
+           (major == 8 && *rest == '.' && g_ascii_strtoll(rest + 1, NULL, 10) >= minor);
 }
 
 static void inspect_topology(struct engine *engine, struct engine_reply *reply)
@@ -55,7 +56,7 @@ static void inspect_topology(struct engine *engine, struct engine_reply *reply)
 
     replace_text(&engine->version, version);
     replace_text(&engine->cluster, json_string(reply->body, "clusterId"));
-    if (version && is_recent(version))
+    if (version && camunda8_at_least(version, OLDEST_MINOR))
         return;
     g_snprintf(summary, sizeof summary, "this is Camunda %.32s, and Lockstep needs 8.%d or later",
                or_else(version, ""), OLDEST_MINOR);
@@ -76,6 +77,17 @@ static void inspect_jobs(struct engine *engine, struct engine_reply *reply)
     engine_reply_needs_array(reply, json_member(reply->body, "jobs"));
 }
 
+/* With the marker the list is never empty, which would ask for every variable. */
+static json_object *with_marker(json_object *names)
+{
+    json_object *all = json_object_new_array(), *name;
+
+    JSON_EACH (name, names)
+        json_object_array_add(all, json_object_get(name));
+    json_object_array_add(all, json_object_new_string(START_MARKER));
+    return all;
+}
+
 static void fetch(struct engine *engine, const struct fetch *fetch, engine_done *done, void *arg)
 {
     const struct job_config *config = fetch->topics->config;
@@ -87,11 +99,8 @@ static void fetch(struct engine *engine, const struct fetch *fetch, engine_done 
     json_set_integer(body, "timeout", config->lock);
     json_set_integer(body, "maxJobsToActivate", fetch->most);
     json_set_integer(body, "requestTimeout", fetch->wait ? fetch->wait : -1);
-    /* An empty list would ask for every variable. */
-    if (json_length(names) > 0)
-        json_object_object_add(body, "fetchVariable", json_object_get(names));
-    else if (names)
-        json_set_strings(body, "fetchVariable", (char *[]){"lockstepWantsNoVariables", NULL});
+    if (names)
+        json_object_object_add(body, "fetchVariable", with_marker(names));
     if (config->tenant || tenant)
         json_set_strings(body, "tenantIds",
                          config->tenant ? config->tenant : (char *[]){(char *)tenant, NULL});
@@ -124,8 +133,7 @@ static void read_listener(json_object *item, struct fetched_job *fetched)
                                object_or_empty(item, "userTask"));
 }
 
-/* Keys stay text: they pass 2^53. */
-static const char *key(json_object *item, const char *name)
+const char *camunda8_key(json_object *item, const char *name)
 {
     return json_object_get_string(json_member(item, name));
 }
@@ -136,16 +144,19 @@ static void read_job(json_object *item, struct fetched_job *fetched)
 
     fetched->job = (struct job){
         .type = json_string(item, "type"),
-        .id = key(item, "jobKey"),
-        .instance_id = key(item, "processInstanceKey"),
+        .id = camunda8_key(item, "jobKey"),
+        .instance_id = camunda8_key(item, "processInstanceKey"),
+        .root_id = camunda8_key(item, "rootProcessInstanceKey"),
         .process = json_string(item, "processDefinitionId"),
-        .definition = key(item, "processDefinitionKey"),
+        .definition = camunda8_key(item, "processDefinitionKey"),
         .element = json_string(item, "elementId"),
         .business_key = json_string(item, "businessId"),
         .tenant = same(tenant, DEFAULT_TENANT) ? NULL : tenant,
         .retries = json_member(item, "retries") ? json_integer(item, "retries") : -1,
     };
     fetched->variables = object_or_empty(item, "variables");
+    fetched->start_event = g_strdup(json_string(fetched->variables, START_MARKER));
+    json_object_object_del(fetched->variables, START_MARKER);
     fetched->headers = object_or_empty(item, "customHeaders");
     read_listener(item, fetched);
 }
@@ -253,5 +264,6 @@ const struct dialect camunda8 = {
     .renew = renew,
     .report = report,
     .deploy = deploy,
+    .commands = &camunda8_commands,
     .classify = classify,
 };

@@ -4,3 +4,9 @@
 #include "common/engine/engine.h"
 
 extern const struct dialect camunda8;
+
+/* Whether a version is 8.minor or later. */
+bool camunda8_at_least(const char *version, int minor);
+
+/* Keys stay text: they pass 2^53. */
+const char *camunda8_key(json_object *item, const char *name);

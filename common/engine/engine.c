@@ -1,14 +1,10 @@
 #include "common/engine/engine.h"
 
-#include "common/base/backoff.h"
 #include "common/engine/auth.h"
 #include "common/engine/camunda7.h"
 #include "common/engine/camunda8.h"
-#include "common/engine/request.h"
 
-#define FIRST_PAUSE 50
-#define LONGEST_PAUSE (4 * SECOND)
-#define MOST_SETBACKS 8
+#define NEXT_PROBE 50
 
 /* After this long, what comes back may be another version, or another engine. */
 #define LONG_ABSENCE (10 * SECOND)
@@ -24,28 +20,13 @@ static char *base_url(const char *url, const char *suffix)
     return g_string_free(base, FALSE);
 }
 
-struct engine *engine_new(const struct engine_config *config)
-{
-    struct engine *engine = g_new0(struct engine, 1);
-
-    engine->config = config;
-    engine->dialect = config->type == ENGINE_CAMUNDA8 ? &camunda8 : &camunda7;
-    engine->base_url = base_url(config->url, engine->dialect->base_suffix);
-    engine->http = http_client_new(&(struct http_settings){
-        config->ca_file, config->cert_file, config->key_file, config->key_password, config->proxy});
-    engine->auth = auth_new(config, engine->http);
-    engine->health = (struct health){.kind = "engine", .name = config->name};
-    engine->down_since = loop_now();
-    return engine;
-}
-
 static void on_probed(void *arg, const struct engine_reply *reply)
 {
     struct engine *engine = arg;
 
     engine->probed = reply->verdict == VERDICT_OK;
-    if (!engine->probed && !timer_running(&engine->pause))
-        timer_start(&engine->pause, FIRST_PAUSE);
+    if (!engine->probed && !timer_running(&engine->gate.pause))
+        timer_start(&engine->gate.pause, NEXT_PROBE);
     engine->ready(engine->arg);
 }
 
@@ -54,66 +35,46 @@ static void end_pause(void *arg)
 {
     struct engine *engine = arg;
 
+    if (!engine->ready)
+        return;
+    if (engine_downtime(engine) > LONG_ABSENCE)
+        engine->probed = false;
     engine->ready(engine->arg);
-    if (!engine->on_trial && !(engine_is_up(engine) && engine->probed))
+    if (!engine->gate.on_trial && !(engine_is_up(engine) && engine->probed))
         engine->dialect->probe(engine, on_probed, engine);
+}
+
+struct engine *engine_new(const struct engine_config *config)
+{
+    struct engine *engine = g_new0(struct engine, 1);
+
+    engine->config = config;
+    engine->dialect = config->type == ENGINE_CAMUNDA8 ? &camunda8 : &camunda7;
+    engine->base_url = base_url(config->url, engine->dialect->base_suffix);
+    engine->http = http_client_new(&config->transport);
+    engine->auth = auth_new(config, engine->http);
+    gate_init(&engine->gate, "engine", config->name, end_pause, engine);
+    return engine;
 }
 
 void engine_watch(struct engine *engine, callback *ready, void *arg)
 {
     engine->ready = ready;
     engine->arg = arg;
-    timer_init(&engine->pause, end_pause, engine);
-    timer_start(&engine->pause, 0);
+    timer_start(&engine->gate.pause, 0);
 }
 
 bool engine_is_up(const struct engine *engine)
 {
-    return engine->health.state == HEALTH_UP;
+    return gate_is_open(&engine->gate);
 }
 
 bool engine_admits(const struct engine *engine)
 {
-    return engine->probed &&
-           (engine_is_up(engine) || (!engine->on_trial && !timer_running(&engine->pause)));
+    return engine->probed && gate_admits(&engine->gate);
 }
 
 int64_t engine_downtime(const struct engine *engine)
 {
-    return engine_is_up(engine) ? 0 : loop_now() - engine->down_since;
-}
-
-unsigned engine_note_request(struct engine *engine)
-{
-    engine->on_trial = !engine_is_up(engine);
-    return engine->era;
-}
-
-void engine_note_success(struct engine *engine, unsigned era)
-{
-    if (!engine->ready || era != engine->era)
-        return;
-    /* Step by step, so that an engine which lets only some requests through is still spared. */
-    engine->setbacks -= engine->setbacks > 0;
-    if (engine_is_up(engine))
-        return;
-    engine->on_trial = false;
-    timer_start(&engine->pause, 0);
-    health_set(&engine->health, HEALTH_UP, NULL);
-}
-
-void engine_note_setback(struct engine *engine, unsigned era, enum health_state state,
-                         const char *reason)
-{
-    if (!engine->ready || era != engine->era)
-        return;
-    if (engine_is_up(engine))
-        engine->down_since = loop_now();
-    health_set(&engine->health, state, reason);
-    if (engine_downtime(engine) > LONG_ABSENCE)
-        engine->probed = false;
-    engine->era++;
-    engine->on_trial = false;
-    engine->setbacks = MIN(engine->setbacks + 1, MOST_SETBACKS);
-    timer_start(&engine->pause, backoff_delay(FIRST_PAUSE, LONGEST_PAUSE, engine->setbacks));
+    return gate_downtime(&engine->gate);
 }

@@ -1,14 +1,12 @@
 /*
  * One interface to both Camunda dialects. Every operation ends in one later call of `done`, with
- * a verdict that means the same on both.
- *
- * An engine also keeps its own health. After a request fails for reasons that are not its job's,
- * the engine admits nothing for a while, then one request at a time until one succeeds.
+ * a verdict that means the same on both. A failure that is not the request's own closes the
+ * engine's gate for a while.
  */
 #pragma once
 
 #include "common/base/loop.h"
-#include "common/child/health.h"
+#include "common/child/gate.h"
 #include "common/config/config.h"
 #include "common/ipc/messages.h"
 
@@ -60,7 +58,7 @@ struct fetch {
 struct fetched_job {
     struct job job; /* retries is -1 if the engine holds no count */
     json_object *variables, *headers;
-    char *problem;
+    char *problem, *start_event;
 };
 
 /* A job that we have locked. The job must last until the request is done. */
@@ -103,6 +101,12 @@ struct dialect {
     void (*deploy)(struct engine *engine, const struct resource *resource, engine_done *done,
                    void *arg);
 
+    /* {"key"}: the business key of the nearest caller that has one. NULL if keys are inherited. */
+    void (*find_business_key)(struct engine *engine, const char *instance, engine_done *done,
+                              void *arg);
+
+    const struct commands *commands;
+
     /* For an error status that means nothing by itself. Adds to the summary. */
     enum verdict (*classify)(long status, json_object *body, GString *summary, const char **detail);
 };
@@ -119,12 +123,7 @@ struct engine {
     bool probed;
     char *version, *cluster;
 
-    struct health health;
-    int64_t down_since;
-    int64_t setbacks;
-    unsigned era; /* rises at each setback; a request from an earlier one proves nothing */
-    bool on_trial;
-    struct timer pause;
+    struct gate gate;
     callback *ready;
     void *arg;
 };

@@ -17,16 +17,17 @@ static void authorize(struct call *call);
 
 static void note_health(const struct call *call, const struct engine_reply *reply)
 {
+    struct gate *gate = &call->engine->gate;
     enum verdict verdict = reply->verdict;
 
     if (verdict == VERDICT_DENIED || (verdict == VERDICT_REFUSED && call->request.probe))
-        engine_note_setback(call->engine, call->era, HEALTH_REFUSED, reply->summary);
+        gate_note_setback(gate, call->era, HEALTH_REFUSED, reply->summary, 0);
     else if (verdict == VERDICT_AWAY || verdict == VERDICT_UNKNOWN ||
              (verdict == VERDICT_FAILED && call->request.simple) ||
              (verdict != VERDICT_OK && call->request.probe))
-        engine_note_setback(call->engine, call->era, HEALTH_AWAY, reply->summary);
+        gate_note_setback(gate, call->era, HEALTH_AWAY, reply->summary, 0);
     else
-        engine_note_success(call->engine, call->era);
+        gate_note_success(gate, call->era, !call->request.probe);
 }
 
 static void call_free(struct call *call)
@@ -102,7 +103,7 @@ static void on_reply(void *arg, const struct http_reply *http)
                                  .summary = http->reason,
                                  .timed_out = http->result == HTTP_TIMED_OUT};
 
-    if (http->result == HTTP_NOT_SENT && call->era == call->engine->era)
+    if (http->result == HTTP_NOT_SENT && call->era == call->engine->gate.era)
         call->engine->probed = false;
     if (http->result == HTTP_ANSWERED && http->status == 401) {
         if (auth_rejected(call->engine->auth, call->credentials, call->resent)) {
@@ -155,7 +156,7 @@ void engine_send(struct engine *engine, const struct engine_request *request, en
 {
     struct call *call = g_new(struct call, 1);
 
-    *call = (struct call){engine, *request, done, arg, engine_note_request(engine)};
+    *call = (struct call){engine, *request, done, arg, gate_note_request(&engine->gate)};
     authorize(call);
 }
 

@@ -44,9 +44,3 @@ void engine_reply_needs_array(struct engine_reply *reply, json_object *array);
 /* A multipart body with one file. A field is added unless its value is NULL. */
 GArray *engine_parts(const char *file_part, const struct resource *resource);
 void engine_parts_add(GArray *parts, const char *name, const char *value);
-
-/* The engine's health follows its requests; engine.c has these. */
-unsigned engine_note_request(struct engine *engine);
-void engine_note_success(struct engine *engine, unsigned era);
-void engine_note_setback(struct engine *engine, unsigned era, enum health_state state,
-                         const char *reason);

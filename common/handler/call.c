@@ -156,3 +156,14 @@ void call_clear(struct call *call)
     g_ptr_array_unref(call->texts);
     json_object_put(call->variables);
 }
+
+char *call_audit_context(const struct job *job)
+{
+    GString *context = g_string_sized_new(160);
+
+    pg_array_append(context, job->id);
+    pg_array_append(context, job->instance_id);
+    pg_array_append(context, job->element);
+    pg_array_append(context, job->business_id);
+    return g_string_free(context, FALSE);
+}

@@ -21,3 +21,6 @@ void call_clear(struct call *call);
 
 /* The parameters of enum job_parameter. */
 void call_job_parameters(const struct job *job, const char *operation, const char **values);
+
+/* What lockstep.audit_transition is to know of the job. */
+char *call_audit_context(const struct job *job);

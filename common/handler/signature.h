@@ -78,10 +78,11 @@ enum record_column {
 struct pg_statement *signature_statement(struct signature *signature, const char *given);
 
 /*
- * The statements before and after it. They take the timeout, and whether to wait for the disk.
- * Without the connection check, the handler of an executor that died would keep its locks.
+ * The statement before it takes the timeout and call_audit_context(); the one after it, whether to
+ * wait for the disk. Without the connection check, a dead executor's handler would keep its locks.
  */
 #define OPEN_JOB                                                                                   \
     "select pg_catalog.set_config('statement_timeout', $1, true), "                                \
-    "pg_catalog.set_config('client_connection_check_interval', '1s', true)"
+    "pg_catalog.set_config('client_connection_check_interval', '1s', true), "                      \
+    "pg_catalog.set_config('lockstep.job', $2, true)"
 #define CLOSE_JOB "select lockstep.close_job($1)"

@@ -11,7 +11,7 @@
 #define KEPT_SECONDS 30L /* under the 60 after which Tomcat closes an idle connection */
 
 struct http_client {
-    struct http_settings settings;
+    struct transport_config settings;
     CURLM *multi;
     struct timer timer;
     GPtrArray *spare; /* transfers to use again: a handle is costly to set up */
@@ -57,7 +57,7 @@ static int refuse_rewind(void *arg, curl_off_t offset, int origin)
     return CURL_SEEKFUNC_FAIL;
 }
 
-static void set_security(CURL *easy, const struct http_settings *settings)
+static void set_security(CURL *easy, const struct transport_config *settings)
 {
     if (settings->ca_file) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
@@ -147,6 +147,8 @@ void http_send(struct http_client *client, const struct http_request *request, h
     set_body(transfer, request);
     add_header(transfer, "Authorization", request->authorization);
     add_header(transfer, "Expect", "");
+    for (const struct http_header *header = request->headers; header && header->name; header++)
+        add_header(transfer, header->name, header->value);
     curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
     curl_easy_setopt(transfer->easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(transfer->easy, CURLOPT_URL, request->url);
@@ -180,7 +182,10 @@ static void finish(struct http_client *client, struct transfer *transfer, CURLco
         .reason = curl_easy_strerror(code == CURLE_SEND_FAIL_REWIND ? CURLE_GOT_NOTHING : code),
         .body = body,
     };
+    curl_off_t seconds = 0;
 
+    curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+    reply.retry_after = CLAMP(seconds, 0, DAY / SECOND) * SECOND;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &reply.status);
     curl_multi_remove_handle(client->multi, transfer->easy);
     curl_slist_free_all(g_steal_pointer(&transfer->headers));
@@ -246,7 +251,7 @@ static int set_timer(CURLM *multi, long delay, void *arg)
     return 0;
 }
 
-struct http_client *http_client_new(const struct http_settings *settings)
+struct http_client *http_client_new(const struct transport_config *settings)
 {
     struct http_client *client = g_new(struct http_client, 1);
 

@@ -1,14 +1,13 @@
 /* HTTP requests on the loop, over kept connections. Redirects are not followed. */
 #pragma once
 
-#include "common/base/base.h"
+#include "common/config/config.h"
 
 #define LARGEST_REPLY (64 * MIB)
 
-struct http_settings {
-    const char *ca_file; /* replaces the system's authorities */
-    const char *cert_file, *key_file, *key_password;
-    const char *proxy; /* NULL for the environment's, "none" for a direct connection */
+struct http_header {
+    const char *name;
+    const char *value; /* NULL leaves it out */
 };
 
 struct http_part {
@@ -24,6 +23,7 @@ struct http_request {
     const char *url;
     const char *authorization;
     const char *content_type;
+    const struct http_header *headers; /* more of them, up to one without a name */
     const char *body;
     const GArray *parts; /* of struct http_part, instead of a body */
     int64_t timeout;
@@ -43,12 +43,13 @@ struct http_reply {
     } result;
     const char *reason;
     long status;
+    int64_t retry_after; /* 0 if the server did not say */
     const GString *body;
 };
 
 typedef void http_done(void *arg, const struct http_reply *reply);
 
-struct http_client *http_client_new(const struct http_settings *settings);
+struct http_client *http_client_new(const struct transport_config *settings);
 
 /* `done` is always called, later. */
 void http_send(struct http_client *client, const struct http_request *request, http_done *done,

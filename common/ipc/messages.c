@@ -4,7 +4,7 @@
  */
 #include "common/ipc/messages.h"
 
-#define MOST_FIELDS 24
+#define MOST_FIELDS 28
 
 struct field {
     enum {
@@ -35,18 +35,19 @@ static const struct layout {
     [MESSAGE_REPORT] = {"report",
                         sizeof(struct report),
                         {INT(report, serial), STR(report, state), STR(report, counters)}},
-    [MESSAGE_JOB] = {"job", sizeof(struct job), {INT(job, ticket),      STR(job, engine),
-                                                 OPT(job, cluster),     STR(job, type),
-                                                 STR(job, id),          STR(job, instance_id),
-                                                 OPT(job, process),     OPT(job, definition),
-                                                 OPT(job, element),     OPT(job, business_key),
-                                                 OPT(job, business_id), OPT(job, tenant),
-                                                 OPT(job, listener),    OPT(job, listener_event),
-                                                 OPT(job, headers),     OPT(job, variables),
-                                                 OPT(job, problem),     OPT(job, fetched_for),
-                                                 INT(job, retries),     INT(job, deaths),
-                                                 INT(job, deaths_alone)}},
+    [MESSAGE_JOB] = {"job",
+                     sizeof(struct job),
+                     {INT(job, ticket),         STR(job, engine),      OPT(job, cluster),
+                      STR(job, type),           STR(job, id),          STR(job, instance_id),
+                      OPT(job, root_id),        OPT(job, start_event), OPT(job, process),
+                      OPT(job, definition),     OPT(job, element),     OPT(job, business_key),
+                      OPT(job, business_id),    OPT(job, tenant),      OPT(job, listener),
+                      OPT(job, listener_event), OPT(job, headers),     OPT(job, variables),
+                      OPT(job, problem),        OPT(job, fetched_for), INT(job, retries),
+                      INT(job, deaths),         INT(job, deaths_alone)}},
     [MESSAGE_CANCEL] = {"cancel", sizeof(struct ticket), {INT(ticket, ticket)}},
+    [MESSAGE_KEY] = {"key", sizeof(struct key), {INT(key, ticket), OPT(key, business_key)}},
+    [MESSAGE_FIND_KEY] = {"find key", sizeof(struct ticket), {INT(ticket, ticket)}},
     [MESSAGE_ANSWER] = {"answer",
                         sizeof(struct answer),
                         {STR(answer, engine), STR(answer, job_id), STR(answer, answer),

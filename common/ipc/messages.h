@@ -26,10 +26,12 @@ enum message_type {
 
     MESSAGE_JOB, /* poller to executor */
     MESSAGE_CANCEL,
+    MESSAGE_KEY,
     MESSAGE_ANSWER,
     MESSAGE_SUBSCRIPTION, /* executor to poller */
     MESSAGE_CREDIT,
     MESSAGE_RUNS_ALONE,
+    MESSAGE_FIND_KEY,
     MESSAGE_OUTCOME,
 
     MESSAGE_REQUEST, /* lockstepctl to supervisor */
@@ -65,6 +67,8 @@ struct job {
     const char *type;
     const char *id;
     const char *instance_id;
+    const char *root_id;     /* the instance that called it, or called its callers, if known */
+    const char *start_event; /* the outbox event that started that, if known */
     const char *process;
     const char *definition;
     const char *element;
@@ -87,9 +91,14 @@ struct job {
     "type", (job)->type, "business_id", (job)->business_id, "instance", (job)->instance_id,        \
         "definition", (job)->definition, "element", (job)->element, "job", (job)->id
 
-/* CANCEL and RUNS_ALONE. */
+/* CANCEL, RUNS_ALONE and FIND_KEY. */
 struct ticket {
     int64_t ticket;
+};
+
+struct key {
+    int64_t ticket;
+    const char *business_key;
 };
 
 /* What the engine said to a committed outcome. */
@@ -150,6 +159,7 @@ union message {
     struct report report;
     struct job job;
     struct ticket ticket;
+    struct key key;
     struct answer answer;
     struct subscription subscription;
     struct credit credit;

@@ -19,6 +19,7 @@ struct pg_pool {
     GPtrArray *sessions; /* idle or taken */
     GQueue idle;
     struct health health;
+    callback *notified;
 
     /* One connection is opened at a time, so a server that is away is not flooded. */
     bool opening;
@@ -104,6 +105,7 @@ static void on_greeting(void *arg, const struct pg_reply *reply)
         return;
     }
     pg_session_greeted(session, reply->result);
+    pg_session_on_notification(session, pool->notified);
     g_ptr_array_add(pool->sessions, session);
     health_set(&pool->health, HEALTH_UP, NULL);
     pg_pool_give(pool, session);
@@ -153,6 +155,11 @@ struct pg_pool *pg_pool_new(const struct config *config, const char *program, in
     timer_init(&pool->retry, grow, pool);
     grow(pool);
     return pool;
+}
+
+void pg_pool_on_notification(struct pg_pool *pool, callback *notified)
+{
+    pool->notified = notified;
 }
 
 struct pg_session *pg_pool_take(struct pg_pool *pool)

@@ -15,6 +15,9 @@ struct pg_pool;
 struct pg_pool *pg_pool_new(const struct config *config, const char *program, int64_t size,
                             callback *changed, void *arg);
 
+/* See pg_session_on_notification. Call it before the loop runs. */
+void pg_pool_on_notification(struct pg_pool *pool, callback *notified);
+
 /* NULL when none is free. */
 struct pg_session *pg_pool_take(struct pg_pool *pool);
 void pg_pool_give(struct pg_pool *pool, struct pg_session *session);

@@ -21,6 +21,7 @@ struct pg_session {
     struct timer deadline;
     void (*lost)(void *arg, struct pg_session *session);
     void *lost_arg;
+    callback *notified;
 
     bool direct;
     char *server_started;
@@ -231,6 +232,17 @@ static void on_result(struct pg_session *session, PGresult *result)
     }
 }
 
+static void take_notifications(struct pg_session *session)
+{
+    PGnotify *notification;
+
+    while ((notification = PQnotifies(session->connection))) {
+        PQfreemem(notification);
+        if (session->notified)
+            session->notified(NULL);
+    }
+}
+
 static void on_readable(evutil_socket_t fd, short events, void *arg)
 {
     struct pg_session *session = arg;
@@ -246,12 +258,14 @@ static void on_readable(evutil_socket_t fd, short events, void *arg)
         check(session, gaps < 2);
         if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
             PQclear(result);
+            take_notifications(session);
             on_sync(session);
             return;
         }
         if (result)
             on_result(session, result);
     }
+    take_notifications(session);
 }
 
 /* A commit whose wait for a standby was cancelled reports success, with only this warning. */
@@ -300,6 +314,16 @@ void pg_session_greeted(struct pg_session *session, const PGresult *greeting)
     session->direct =
         pg_integer(greeting, 0, GREETING_BACKEND) == PQbackendPID(session->connection);
     session->server_started = g_strdup(pg_value(greeting, 0, GREETING_SERVER_STARTED));
+}
+
+bool pg_session_is_direct(const struct pg_session *session)
+{
+    return session->direct;
+}
+
+void pg_session_on_notification(struct pg_session *session, callback *notified)
+{
+    session->notified = notified;
 }
 
 const char *pg_server_started(const struct pg_session *session)

@@ -36,6 +36,12 @@ void pg_session_free(struct pg_session *session);
 /* Tells the session what its greeting found: whether a pooler stands between, and which server. */
 void pg_session_greeted(struct pg_session *session, const PGresult *greeting);
 
+/* False behind a pooler. */
+bool pg_session_is_direct(const struct pg_session *session);
+
+/* `notified` gets no argument, and is called for each notification. */
+void pg_session_on_notification(struct pg_session *session, callback *notified);
+
 /* Changes when the server is restarted, but not when it only recovers from a backend's crash. */
 const char *pg_server_started(const struct pg_session *session);
 

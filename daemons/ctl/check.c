@@ -57,7 +57,7 @@ static void check_file(struct checker *checker)
 
     note(checker, OK, "config", "%s", source->path);
     if (checker->config->jobs->len == 0)
-        note(checker, WARNING, "config", "there is no [job TYPE] section, so nothing will run");
+        note(checker, WARNING, "config", "there is no [job TYPE] section, so no job will run");
     ARRAY_EACH (section, source->sections) {
         ARRAY_EACH (entry, section->entries)
             check_secret_mode(checker, entry);
@@ -75,18 +75,19 @@ static void check_server(struct checker *checker, PGconn *connection)
         "from pg_roles, pg_database where rolname = session_user and datname = current_database()";
     g_autoptr(GError) error = NULL;
     g_autoptr(PGresult) row = database_query(connection, sql, 0, NULL, &error);
-    int64_t pool = checker->config->database.pool;
+    int64_t needed = checker->config->database.pool + 1; /* the outbox has one */
 
     if (!row)
         note(checker, PROBLEM, "pool", "%s", error->message);
     else if (pg_integer(row, 0, 0) != PQbackendPID(connection))
-        note(checker, OK, "pool", "%s connections to a pooler", NUMBER(pool));
-    else if (pool > pg_integer(row, 0, 2))
+        note(checker, OK, "pool", "%s connections to a pooler", NUMBER(needed));
+    else if (needed > pg_integer(row, 0, 2))
         note(checker, PROBLEM, "pool",
-             "pool = %s, and max_connections or a connection limit leaves this role %s",
-             NUMBER(pool), pg_value(row, 0, 2));
+             "the pool and the outbox need %s connections, and max_connections or a connection "
+             "limit leaves this role %s",
+             NUMBER(needed), pg_value(row, 0, 2));
     else
-        note(checker, OK, "pool", "%s of at most %s connections", NUMBER(pool),
+        note(checker, OK, "pool", "%s of at most %s connections", NUMBER(needed),
              pg_value(row, 0, 2));
     if (row && same(pg_value(row, 0, 1), "off"))
         note(checker, WARNING, "database", "fsync is off, so a power cut can undo finished jobs");
@@ -132,6 +133,20 @@ static void check_job(struct checker *checker, PGconn *connection, const struct 
         note(checker, PROBLEM, subject, "%s", error->message);
 }
 
+static void check_roles(struct checker *checker, PGconn *connection)
+{
+    g_autoptr(PGresult) missing =
+        database_query(connection,
+                       "select from pg_roles where rolname in ('lockstep_app', 'lockstep_reader') "
+                       "having count(*) < 2",
+                       0, NULL, NULL);
+
+    if (missing && PQntuples(missing) > 0)
+        note(checker, OK, "roles",
+             "for other roles to use the SQL interface, have an administrator create the roles "
+             "lockstep_app and lockstep_reader, and run migrate again");
+}
+
 static void check_database(struct checker *checker)
 {
     g_autoptr(GError) error = NULL;
@@ -150,6 +165,7 @@ static void check_database(struct checker *checker)
         return;
     }
     note(checker, OK, "schema", "migrated, with the grants that lockstepd needs");
+    check_roles(checker, connection);
     ARRAY_EACH (job, checker->config->jobs)
         check_job(checker, connection, job);
 }

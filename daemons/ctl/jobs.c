@@ -4,8 +4,6 @@
 #include "daemons/ctl/output.h"
 #include "daemons/ctl/servers.h"
 
-#define DEFAULT_LIMIT 50
-
 static const struct listing {
     const char *view;
     const char *time;
@@ -31,17 +29,10 @@ bool command_jobs(const struct invocation *invocation, GError **error)
         "order by %2$s",
         listing->view, listing->time);
     g_autoptr(PGconn) connection = database_connect(invocation->config, error);
-    g_autoptr(PGresult) rows =
-        connection ? database_query(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
-    g_autoptr(json_object) jobs = json_object_new_array();
+    g_autoptr(json_object) jobs =
+        connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
 
-    if (!rows)
-        return false;
-    for (int row = 0; row < PQntuples(rows); row++)
-        json_object_array_add(jobs, json_from(pg_value(rows, row, 0)));
-    if (invocation->json)
-        output_json(jobs);
-    else
-        output_table(jobs, listing->columns);
-    return true;
+    if (jobs)
+        output_rows(jobs, invocation->json, listing->columns);
+    return jobs != NULL;
 }

@@ -9,6 +9,8 @@
 #include <sysexits.h>
 
 #define MANY G_MAXUINT
+#define EVENT_FILTERS "[--status STATUS] [--business-id ID] [--key KEY]"
+#define EVENT_REPAIR "--reason TEXT [--dry-run] " EVENT_FILTERS " [ID...]"
 
 static const struct command {
     const char *name;
@@ -26,6 +28,12 @@ static const struct command {
     {"jobs", command_jobs, CONFIG_WHOLE, 0, 0,
      "[--failed] [--type JOB] [--business-id ID] [--job ID] [--limit N]",
      "List the latest processed jobs, or failures"},
+    {"outbox", command_outbox, CONFIG_WHOLE, 0, 0, "[--all] " EVENT_FILTERS " [--limit N]",
+     "List events, and why they wait"},
+    {"outbox retry", command_outbox_retry, CONFIG_WHOLE, 0, MANY, EVENT_REPAIR,
+     "Send dead, unknown, expired or late events again"},
+    {"outbox skip", command_outbox_skip, CONFIG_WHOLE, 0, MANY, EVENT_REPAIR,
+     "Give events up, and let those behind them go"},
     {"status", command_status, CONFIG_SOCKET_ONLY, 0, 0, "", "Show what lockstepd is doing"},
     {"reload", command_reload, CONFIG_SOCKET_ONLY, 0, 0, "",
      "Have lockstepd read its config again"},
@@ -54,6 +62,11 @@ static const GOptionEntry command_options[] = {
     {"type", 0, 0, G_OPTION_ARG_FILENAME, &invocation.type, "Only this job type", "JOB"},
     {"business-id", 0, 0, G_OPTION_ARG_FILENAME, &invocation.business_id, "Only this one", "ID"},
     {"job", 0, 0, G_OPTION_ARG_FILENAME, &invocation.job, "Only this job", "ID"},
+    {"status", 0, 0, G_OPTION_ARG_FILENAME, &invocation.status, "Only this status", "STATUS"},
+    {"key", 0, 0, G_OPTION_ARG_FILENAME, &invocation.key, "Only this key", "KEY"},
+    {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished events too", NULL},
+    {"reason", 0, 0, G_OPTION_ARG_FILENAME, &invocation.reason, "Why, for the audit", "TEXT"},
+    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation.dry_run, "Only show what would change", NULL},
     {"limit", 0, 0, G_OPTION_ARG_INT, &invocation.limit, "At most this many (50)", "N"},
     {"drain", 0, 0, G_OPTION_ARG_NONE, &invocation.drain, "Wait until no job is held", NULL},
     {0},
@@ -86,26 +99,36 @@ static void parse_options(int *argc, char ***argv)
 
 static bool misfits(const GOptionEntry *option, const struct command *command)
 {
-    g_autofree char *mention = g_strconcat("[--", option->long_name, NULL);
+    g_autofree char *mention = g_strconcat("--", option->long_name, NULL);
     bool given = option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != NULL
                                                       : *(int *)option->arg_data != 0;
 
     return given && !strstr(command->usage, mention);
 }
 
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *at = commands; at < commands + G_N_ELEMENTS(commands); at++) {
+        if (same(at->name, name))
+            return at;
+    }
+    return NULL;
+}
+
 static const struct command *choose_command(char **words)
 {
-    const struct command *command = commands;
+    g_autofree char *two_words = words[0] ? g_strjoin(" ", words[0], words[1], NULL) : NULL;
+    const struct command *command =
+        find_command(two_words) ? find_command(two_words) : find_command(words[0]);
     unsigned count;
     bool fits;
 
     if (!words[0])
         log_fatal(EX_USAGE, "a command is missing; try --help");
-    while (!same(command->name, words[0])) {
-        if (++command == commands + G_N_ELEMENTS(commands))
-            log_fatal(EX_USAGE, "unknown command %s; try --help", words[0]);
-    }
-    count = g_strv_length(words + 1);
+    if (!command)
+        log_fatal(EX_USAGE, "unknown command %s; try --help", words[0]);
+    invocation.arguments = words + (words[1] && same(command->name, two_words) ? 2 : 1);
+    count = g_strv_length(invocation.arguments);
     fits = count >= command->least && count <= command->most && invocation.limit >= 0;
     for (const GOptionEntry *option = command_options; option->long_name; option++)
         fits = fits && !misfits(option, command);
@@ -126,7 +149,6 @@ int main(int argc, char **argv)
         return EX_OK;
     }
     command = choose_command(argv + 1);
-    invocation.arguments = argv + 2;
     invocation.config =
         config_load(or_else(config_path, CONFIG_DEFAULT_PATH), command->extent, &error);
     if (!invocation.config) {

@@ -73,3 +73,11 @@ void output_table(json_object *rows, const char *const *columns)
         }
     }
 }
+
+void output_rows(json_object *rows, bool as_json, const char *const *columns)
+{
+    if (as_json)
+        output_json(rows);
+    else
+        output_table(rows, columns);
+}

@@ -12,3 +12,6 @@ void output_error(const char *message);
 
 /* These members of an array of objects, aligned under a heading. `columns` ends with NULL. */
 void output_table(json_object *rows, const char *const *columns);
+
+/* As JSON, whole, or as such a table. */
+void output_rows(json_object *rows, bool as_json, const char *const *columns);

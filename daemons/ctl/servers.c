@@ -35,6 +35,24 @@ PGresult *database_query(PGconn *connection, const char *sql, int count, const c
         connection, PQexecParams(connection, sql, count, NULL, values, NULL, NULL, 0), error);
 }
 
+bool database_execute(PGconn *connection, const char *sql, GError **error)
+{
+    g_autoptr(PGresult) result = database_query(connection, sql, 0, NULL, error);
+
+    return result != NULL;
+}
+
+json_object *database_objects(PGconn *connection, const char *sql, int count,
+                              const char *const *values, GError **error)
+{
+    g_autoptr(PGresult) rows = database_query(connection, sql, count, values, error);
+    json_object *objects = rows ? json_object_new_array() : NULL;
+
+    for (int row = 0; rows && row < PQntuples(rows); row++)
+        json_object_array_add(objects, json_from(pg_value(rows, row, 0)));
+    return objects;
+}
+
 struct engine *engine_for(const struct engine_config *config)
 {
     static GHashTable *engines;

@@ -13,6 +13,12 @@ bool database_greet(PGconn *connection, const struct config *config, GError **er
 PGresult *database_query(PGconn *connection, const char *sql, int count, const char *const *values,
                          GError **error);
 
+bool database_execute(PGconn *connection, const char *sql, GError **error);
+
+/* For a query whose one column is JSON: an array of its rows. */
+json_object *database_objects(PGconn *connection, const char *sql, int count,
+                              const char *const *values, GError **error);
+
 /* Takes over a result, and passes it on unless it is an error. */
 PGresult *database_result(PGconn *connection, PGresult *result, GError **error);
 

@@ -103,13 +103,17 @@ static void print_status(json_object *status)
 {
     g_autoptr(json_object) servers = json_object_new_array(), jobs = json_object_new_array();
     json_object *database = json_section(status, "database");
+    json_object *outbox = json_section(status, "outbox");
 
     output_line("lockstepd %s, pid %s: %s", or_else(json_string(status, "version"), "?"),
                 NUMBER(json_integer(status, "pid")),
                 json_flag(status, "ready") ? "ready" : "not ready");
     json_set_string(database, "server", "database");
     json_object_array_add(servers, json_object_get(database));
+    json_set_string(outbox, "server", "database (outbox)");
+    json_object_array_add(servers, json_object_get(outbox));
     add_named_rows(servers, json_section(status, "engines"), "server", "engine ");
+    add_named_rows(servers, json_section(status, "destinations"), "server", "destination ");
     add_named_rows(jobs, json_section(status, "jobs"), "job", "");
     putchar('\n');
     output_table(json_member(status, "children"),
@@ -119,6 +123,10 @@ static void print_status(json_object *status)
     putchar('\n');
     output_table(jobs,
                  (const char *[]){"job", "state", "held", "queued", "running", "detail", NULL});
+    putchar('\n');
+    output_line("outbox: %s unfinished, the oldest due for %s s",
+                NUMBER(json_integer(outbox, "pending")),
+                NUMBER(json_integer(outbox, "oldest_ms") / SECOND));
 }
 
 bool command_status(const struct invocation *invocation, GError **error)

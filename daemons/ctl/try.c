@@ -8,13 +8,6 @@
 
 #include <stdio.h>
 
-static bool execute(PGconn *connection, const char *sql, const char *value, GError **error)
-{
-    g_autoptr(PGresult) result = database_query(connection, sql, value ? 1 : 0, &value, error);
-
-    return result != NULL;
-}
-
 static void show_notice(void *arg, const PGresult *notice)
 {
     g_autofree char *text = text_one_line(PQresultErrorMessage(notice));
@@ -23,22 +16,24 @@ static void show_notice(void *arg, const PGresult *notice)
 }
 
 /* The connection closes without a commit. */
-static PGresult *run_call(PGconn *connection, const struct job_config *config, struct call *call,
-                          GError **error)
+static PGresult *run_call(PGconn *connection, const struct job_config *config,
+                          const struct job *job, struct call *call, GError **error)
 {
-    g_autoptr(PGresult) rows = NULL;
+    g_autofree char *context = call_audit_context(job);
+    const char *opening[] = {NUMBER(config->timeout), context};
+    g_autoptr(PGresult) opened = NULL, rows = NULL, closed = NULL;
 
     /* With its idempotency key, an operation that has run for real would not be tried. */
     call->values->pdata[PARAMETER_OPERATION] = NULL;
     PQsetNoticeReceiver(connection, show_notice, NULL);
-    if (!execute(connection, "begin", NULL, error) ||
-        !execute(connection, OPEN_JOB, NUMBER(config->timeout), error))
-        return NULL;
-    rows = database_query(connection, call->statement->sql, (int)call->values->len,
-                          (const char *const *)call->values->pdata, error);
-    if (!rows || !execute(connection, CLOSE_JOB, "t", error))
-        return NULL;
-    return g_steal_pointer(&rows);
+    if (database_execute(connection, "begin", error))
+        opened = database_query(connection, OPEN_JOB, 2, opening, error);
+    if (opened)
+        rows = database_query(connection, call->statement->sql, (int)call->values->len,
+                              (const char *const *)call->values->pdata, error);
+    if (rows)
+        closed = database_query(connection, CLOSE_JOB, 1, (const char *[]){"t"}, error);
+    return closed ? g_steal_pointer(&rows) : NULL;
 }
 
 static void print_outcome(const PGresult *rows, bool as_json)
@@ -86,7 +81,7 @@ static PGresult *try_job(PGconn *connection, const struct job_config *config,
     if (!signature)
         return NULL;
     if (call_bind(&call, signature, &job, error))
-        rows = run_call(connection, config, &call, error);
+        rows = run_call(connection, config, &job, &call, error);
     call_clear(&call);
     return rows;
 }

@@ -4,6 +4,7 @@
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
 #include "daemons/executor/flush.h"
+#include "daemons/executor/links.h"
 #include "daemons/executor/run.h"
 
 /* One death may be anybody's doing. A job that has seen two runs alone, to find out. */
@@ -155,8 +156,10 @@ static void dispatch(void *arg)
 {
     if (pg_pool_down(executor.pool))
         flush_abandon();
+    if (pg_pool_down(executor.pool) || child_draining())
+        links_abandon();
     while (pg_pool_idle(executor.pool) > 0 &&
-           (flush_start() || answers_start() || catalog_start() || start_job()))
+           (flush_start() || answers_start() || catalog_start() || links_start() || start_job()))
         continue;
     if (drained())
         child_finish();

@@ -4,6 +4,7 @@
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
 #include "daemons/executor/dispatch.h"
+#include "daemons/executor/links.h"
 
 #include <sysexits.h>
 
@@ -37,7 +38,12 @@ static void on_job(void *arg, const union message *message)
 
     if (!type)
         log_fatal(EX_PROTOCOL, "the poller sent a job of the unknown type %s", message->job.type);
-    dispatch_add(task_new(&message->job, type));
+    (message->job.business_id ? dispatch_add : links_add)(task_new(&message->job, type));
+}
+
+static void on_key(void *arg, const union message *message)
+{
+    links_take_key(task_find(message->key.ticket), message->key.business_key);
 }
 
 static void on_cancel(void *arg, const union message *message)
@@ -62,6 +68,7 @@ static void on_answer(void *arg, const union message *message)
 static void poller_left(void)
 {
     tasks_orphan();
+    links_abandon();
     dispatch_review_all();
 }
 
@@ -87,8 +94,10 @@ int main(void)
     static const struct child_role role = {
         .role = ROLE_EXECUTOR,
         .start = start,
-        .from_peer.on =
-            {[MESSAGE_JOB] = on_job, [MESSAGE_CANCEL] = on_cancel, [MESSAGE_ANSWER] = on_answer},
+        .from_peer.on = {[MESSAGE_JOB] = on_job,
+                         [MESSAGE_CANCEL] = on_cancel,
+                         [MESSAGE_KEY] = on_key,
+                         [MESSAGE_ANSWER] = on_answer},
         .peer_joined = types_introduce,
         .peer_left = poller_left,
         .drain = drain,

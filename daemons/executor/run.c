@@ -103,8 +103,9 @@ static void send_transaction(struct task *task, const struct call *call)
 {
     static struct pg_statement open_job = {OPEN_JOB}, close_job = {CLOSE_JOB};
     const struct job_config *config = task->type->config;
+    g_autofree char *context = call_audit_context(task->job);
 
-    pg_execute(task->session, &open_job, 1, (const char *[]){task->type->timeout});
+    pg_execute(task->session, &open_job, 2, (const char *[]){task->type->timeout, context});
     pg_query(task->session, call->statement, (int)call->values->len,
              (const char *const *)call->values->pdata);
     pg_execute(task->session, &close_job, 1, (const char *[]){config->group_commit ? "f" : "t"});

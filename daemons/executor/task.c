@@ -25,6 +25,7 @@ struct task *task_new(const struct job *job, struct job_type *type)
         by_ticket = g_hash_table_new(g_int64_hash, g_int64_equal);
     task->job = message_copy(MESSAGE_JOB, job);
     task->type = type;
+    task->came_at = loop_now();
     timer_init(&task->retry, requeue, task);
     g_hash_table_insert(by_ticket, &task->job->ticket, task);
     count++;
@@ -71,6 +72,7 @@ static void finish(struct task *task, struct outcome *outcome)
     }
     timer_stop(&task->retry);
     fault_clear(&task->fault);
+    g_free(task->linked_id);
     g_free(task->operation);
     g_free(task->died_under);
     g_free(task->job);

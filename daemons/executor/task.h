@@ -16,8 +16,10 @@ struct fault {
 struct task {
     struct job *job;
     struct job_type *type;
-    bool orphaned;  /* the poller that sent it is gone */
-    bool cancelled; /* the engine no longer has the job */
+    int64_t came_at;
+    char *linked_id; /* the business id, if it had to be looked up */
+    bool orphaned;   /* the poller that sent it is gone */
+    bool cancelled;  /* the engine no longer has the job */
 
     struct pg_session *session; /* while it runs */
     bool alone;

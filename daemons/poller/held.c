@@ -135,6 +135,7 @@ static struct job *complete_job(struct topic *topic, const struct fetched_job *f
     job.variables = json_text(fetched->variables);
     job.headers = demand->wants_headers && fetched->headers ? json_text(fetched->headers) : NULL;
     job.problem = fetched->problem;
+    job.start_event = fetched->start_event;
     if (job.retries < 0)
         job.retries = demand->config->retries;
     bytes = (int64_t)(strlen(job.variables) + strlen(or_else(job.headers, "")));
@@ -172,6 +173,7 @@ void held_admit(struct topic *topic, struct fetched_job *fetched, const struct d
     json_object_put(fetched->variables);
     json_object_put(fetched->headers);
     g_free(fetched->problem);
+    g_free(fetched->start_event);
 }
 
 static int by_ticket(const void *a, const void *b)

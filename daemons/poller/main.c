@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/child/child.h"
 #include "daemons/poller/held.h"
+#include "daemons/poller/keys.h"
 
 #include <sysexits.h>
 
@@ -47,6 +48,11 @@ static void on_runs_alone(void *arg, const union message *message)
         held->runs_alone = true;
 }
 
+static void on_find_key(void *arg, const union message *message)
+{
+    keys_find(message->ticket.ticket);
+}
+
 static void on_outcome(void *arg, const union message *message)
 {
     struct held *held = held_at_executor(message->outcome.ticket);
@@ -89,7 +95,7 @@ static void describe_feed(const struct feed *feed, json_object *state, bool deta
 {
     const struct topic *topic;
 
-    health_describe(&feed->engine->health,
+    health_describe(&feed->engine->gate.health,
                     json_section(json_section(state, "engines"), feed->engine->config->name));
     if (!detailed)
         return;
@@ -117,6 +123,7 @@ int main(void)
         .from_peer.on = {[MESSAGE_SUBSCRIPTION] = on_subscription,
                          [MESSAGE_CREDIT] = on_credit,
                          [MESSAGE_RUNS_ALONE] = on_runs_alone,
+                         [MESSAGE_FIND_KEY] = on_find_key,
                          [MESSAGE_OUTCOME] = on_outcome},
         .peer_joined = held_executor_joined,
         .peer_left = executor_left,

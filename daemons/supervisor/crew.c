@@ -117,7 +117,7 @@ static bool candidates_ready(void)
 
 static void on_reported(struct process *process, bool first)
 {
-    if (first && crew.posts[process->role].process == process)
+    if (first && process->role != ROLE_OUTBOX && crew.posts[process->role].process == process)
         connect_crew();
     if (candidates_ready())
         install_candidates();

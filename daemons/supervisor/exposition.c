@@ -50,6 +50,7 @@ static void set_gauge(enum metric metric, const char *label, int64_t value)
 static void read_gauges(json_object *status)
 {
     json_object *database = json_member(status, "database");
+    json_object *outbox = json_member(status, "outbox");
 
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (same(metric_families[metric].type, "gauge"))
@@ -57,6 +58,9 @@ static void read_gauges(json_object *status)
     }
     set_gauge(METRIC_DATABASE_UP, NULL, same(json_string(database, "state"), "up"));
     set_gauge(METRIC_DATABASE_CONNECTIONS, NULL, json_integer(database, "connections"));
+    set_gauge(METRIC_OUTBOX_PENDING, NULL, json_integer(outbox, "pending"));
+    exposition_count(METRIC_OUTBOX_OLDEST, NULL,
+                     (double)json_integer(outbox, "oldest_ms") / SECOND);
     json_object_object_foreach (json_member(status, "engines"), name, engine)
         set_gauge(METRIC_ENGINE_UP, name, same(json_string(engine, "state"), "up"));
     json_object_object_foreach (json_member(status, "jobs"), type, job) {

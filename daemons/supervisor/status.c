@@ -42,9 +42,16 @@ static void add_server_blanks(json_object *status)
 {
     json_object *database = set_state(json_section(status, "database"), "connecting", "");
     json_object *engines = json_section(status, "engines");
+    json_object *outbox = set_state(json_section(status, "outbox"), "connecting", "");
+    json_object *destinations = json_section(status, "destinations");
+    const struct destination_config *destination;
     const struct engine_config *engine;
 
     json_set_integer(database, "connections", 0);
+    json_set_integer(outbox, "pending", 0);
+    json_set_integer(outbox, "oldest_ms", 0);
+    ARRAY_EACH (destination, crew.config->destinations)
+        set_state(json_section(destinations, destination->name), "connecting", "");
     ARRAY_EACH (engine, crew.config->engines)
         set_state(json_section(engines, engine->name), "connecting", "");
 }

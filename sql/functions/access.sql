@@ -1,17 +1,72 @@
--- Who may do what. Every function runs with its caller's rights, so the tables' grants decide.
+-- Who may do what. Every function runs with its caller's rights.
 
--- Anyone may use the schema's names: a handler can end under another role than it began with.
+-- A handler can end under another role than it began with, so all may use the schema's names and
+-- the few functions that end a job, none of which touches a table.
 grant usage on schema lockstep to public;
 grant select on lockstep.installation to public;
+
+create or replace function lockstep.grant_functions(p_role name, p_names text[])
+returns void language plpgsql
+as $$
+begin
+    execute format('grant execute on function %s to %I', (
+        select string_agg(format('lockstep.%I(%s)', proname, pg_get_function_identity_arguments(oid)), ', ')
+        from pg_proc where pronamespace = 'lockstep'::regnamespace and proname = any (p_names)),
+        p_role);
+end
+$$;
+
+create or replace function lockstep.grant_app(p_role name)
+returns void language plpgsql
+as $$
+begin
+    perform lockstep.grant_functions(p_role, array[
+        'start_process', 'send_message', 'cancel_process', 'complete_user_task', 'publish',
+        'enqueue', 'engine_target', 'checked_name', 'checked_option', 'raise_bad_argument',
+        'wake_outbox', 'outbox_doze_lock', 'define_transitions', 'transition', 'try_transition',
+        'audit_transition', 'column_type', 'begin_command', 'finish_command']);
+    execute format('grant insert on lockstep.outbox_queue, lockstep.transition_records to %I', p_role);
+    execute format('grant select, insert on lockstep.outbox_keys to %I', p_role);
+    execute format('grant select, insert, delete on lockstep.entities to %I', p_role);
+    execute format('grant select, insert, update on lockstep.command_records to %I', p_role);
+end
+$$;
+
+create or replace function lockstep.grant_reader(p_role name)
+returns void language plpgsql
+as $$
+begin
+    execute format('grant select on lockstep.processed_jobs, lockstep.job_failures, '
+        'lockstep.outbox_events, lockstep.instances, lockstep.transitions, lockstep.commands, '
+        'lockstep.operator_actions to %I', p_role);
+end
+$$;
+
+create or replace function lockstep.worker_needs()
+returns table (relation text, privilege text) language sql immutable
+as $$
+    select 'lockstep.' || name, unnest(privileges)
+    from (values ('job_records', array['select', 'insert', 'update']),
+                 ('failure_records', array['select', 'insert']),
+                 ('outbox_queue', array['select', 'insert', 'update', 'delete']),
+                 ('outbox_history', array['select', 'insert', 'delete']),
+                 ('links', array['select', 'insert', 'update', 'delete']),
+                 ('transition_records', array['select']),
+                 ('operator_actions', array['insert'])) as needs (name, privileges)
+$$;
 
 -- For a daemon's role that is not the one that ran migrate.
 create or replace function lockstep.grant_worker(p_role name)
 returns void language plpgsql
 as $$
+declare
+    v_need record;
 begin
-    execute format('grant select, insert, update on lockstep.job_records to %I', p_role);
-    execute format('grant select, insert on lockstep.failure_records to %I', p_role);
-    execute format('grant select on lockstep.processed_jobs, lockstep.job_failures to %I', p_role);
+    perform lockstep.grant_app(p_role), lockstep.grant_reader(p_role);
+    for v_need in select * from lockstep.worker_needs() loop
+        execute format('grant %s on %s to %I', v_need.privilege, v_need.relation, p_role);
+    end loop;
+    execute format('grant usage on lockstep.outbox_rounds to %I', p_role);
     execute format('grant execute on all functions in schema lockstep to %I', p_role);
 end
 $$;
@@ -24,9 +79,33 @@ language sql stable
 as $$
     select pg_backend_pid(), extract(epoch from pg_postmaster_start_time())::text,
         current_setting('transaction_read_only')::boolean, schema_version, runs_from, environment,
-        (select bool_and(has_table_privilege('lockstep.' || name, privilege))
-         from (values ('job_records', 'select'), ('job_records', 'insert'),
-                      ('job_records', 'update'), ('failure_records', 'select'),
-                      ('failure_records', 'insert')) as needs (name, privilege))
+        (select bool_and(has_table_privilege(relation, privilege)) from lockstep.worker_needs())
     from lockstep.installation
+$$;
+
+revoke execute on all functions in schema lockstep from public;
+
+do $$
+declare
+    v_role name;
+begin
+    perform lockstep.grant_functions('public', array['complete', 'bpmn_error', 'fail',
+        'raise_outcome', 'close_job', 'commit_durably', 'greeting', 'worker_needs']);
+    foreach v_role in array array['lockstep_app', 'lockstep_reader'] loop
+        begin
+            if to_regrole(v_role) is null then
+                execute format('create role %I', v_role);
+            end if;
+        exception when insufficient_privilege or duplicate_object or unique_violation then
+            null; -- an administrator may create it later; migrate then grants to it
+        end;
+    end loop;
+    perform lockstep.grant_app('lockstep_app') where to_regrole('lockstep_app') is not null;
+    perform lockstep.grant_reader('lockstep_reader') where to_regrole('lockstep_reader') is not null;
+    -- Whoever was made a worker before gets what this version has added.
+    perform lockstep.grant_worker(rolname)
+    from pg_class, aclexplode(relacl) join pg_roles on pg_roles.oid = grantee
+    where pg_class.oid = 'lockstep.job_records'::regclass and privilege_type = 'UPDATE'
+        and grantee <> relowner;
+end
 $$;

@@ -6,8 +6,7 @@ static void assert_written(const char *value, const char *kind, const char *type
 {
     g_autofree char *variables = g_strdup_printf("{\"x\":%s}", value);
     g_autofree char *types = kind ? g_strdup_printf("{\"x\":\"%s\"}", kind) : NULL;
-    g_autoptr(json_object) typed =
-        camunda7_write_variables(&(struct outcome){.variables = variables, .types = types}, NULL);
+    g_autoptr(json_object) typed = camunda7_write_variables(variables, types, NULL);
 
     assert_string_equal(json_text(json_member(json_member(typed, "x"), "value")), sent);
     assert_string_equal(json_string(json_member(typed, "x"), "type"), type);
@@ -58,11 +57,11 @@ static void the_sql_type_decides(void **state)
 
 static void refuses_a_time_that_is_no_instant(void **state)
 {
-    struct outcome outcome = {.variables = "{\"due\":\"infinity\"}",
-                              .types = "{\"due\":\"instant\"}"};
+
     g_autoptr(GError) error = NULL;
 
-    assert_null(camunda7_write_variables(&outcome, &error));
+    assert_null(
+        camunda7_write_variables("{\"due\":\"infinity\"}", "{\"due\":\"instant\"}", &error));
     assert_contains(error->message, "due");
 }
 

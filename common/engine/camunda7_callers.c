@@ -1,0 +1,33 @@
+/* A called instance has no business key unless its model passes one on; this climbs to find it. */
+#include "common/engine/camunda7.h"
+#include "common/engine/inquiry.h"
+
+static void ask_for_caller(struct inquiry *inquiry, const char *instance)
+{
+    inquiry_ask(inquiry,
+                engine_path("/process-instance?maxResults=1&subProcessInstance=", instance, ""),
+                NULL);
+}
+
+static json_object *climb(struct inquiry *inquiry)
+{
+    json_object *caller = json_item(inquiry_reply(inquiry, json_length(inquiry->replies) - 1), 0);
+    json_object *finding;
+
+    if (json_string(caller, "id") && !json_string(caller, "businessKey")) {
+        ask_for_caller(inquiry, json_string(caller, "id"));
+        return NULL;
+    }
+    finding = inquiry_finding(NULL);
+    json_set_string(finding, "key", json_string(caller, "businessKey"));
+    return finding;
+}
+
+void camunda7_find_business_key(struct engine *engine, const char *instance, engine_done *done,
+                                void *arg)
+{
+    struct inquiry *inquiry = inquiry_new(engine, NULL, done, arg);
+
+    ask_for_caller(inquiry, instance);
+    inquiry_run(inquiry, climb);
+}

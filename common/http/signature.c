@@ -1,0 +1,34 @@
+#include "common/http/signature.h"
+
+#define PREFIX "whsec_"
+#define SHA256_BYTES 32
+
+static const char *without_prefix(const char *secret)
+{
+    return secret + (g_str_has_prefix(secret, PREFIX) ? strlen(PREFIX) : 0);
+}
+
+bool webhook_secret_is_valid(const char *secret)
+{
+    return g_regex_match_simple(
+        "\\A([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?\\z",
+        without_prefix(secret), 0, 0);
+}
+
+char *webhook_sign(const char *secret, const char *id, const char *timestamp, const char *body)
+{
+    const char *encoded_key = without_prefix(secret);
+    g_autofree char *padding = g_strnfill((4 - strlen(encoded_key) % 4) % 4, '=');
+    g_autofree char *padded = g_strconcat(encoded_key, padding, NULL);
+    g_autofree char *content = g_strjoin(".", id, timestamp, body, NULL);
+    gsize key_length, length = SHA256_BYTES;
+    g_autofree guchar *key = g_base64_decode(padded, &key_length);
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, key_length);
+    g_autofree char *encoded = NULL;
+    guint8 digest[SHA256_BYTES];
+
+    g_hmac_update(hmac, (const guchar *)content, -1);
+    g_hmac_get_digest(hmac, digest, &length);
+    encoded = g_base64_encode(digest, length);
+    return g_strconcat("v1,", encoded, NULL);
+}

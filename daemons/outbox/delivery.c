@@ -1,0 +1,231 @@
+#include "daemons/outbox/delivery.h"
+
+#include "common/base/backoff.h"
+#include "common/base/log.h"
+#include "daemons/outbox/round.h"
+
+#define LONGEST_DETAIL 4000
+#define FIRST_PUT_OFF 20
+#define LONGEST_PUT_OFF (10 * SECOND)
+
+static void read_command(struct delivery *delivery)
+{
+    json_object *facts = delivery->facts, *options = json_member(facts, "options");
+    const struct engine *engine = delivery->target->engine;
+
+    delivery->command = (struct command){
+        .id = json_string(facts, "id"),
+        .name = json_string(facts, "name"),
+        .key = json_string(facts, "key"),
+        .tenant = or_else(json_string(facts, "tenant"), engine ? engine->config->tenant : NULL),
+        .variables = delivery->payload,
+        .version = json_integer(options, "version"),
+        .start_message = json_string(options, "message"),
+        .correlation_variable = json_string(options, "variable"),
+        .ttl = json_integer(facts, "ttl"),
+        .age = json_integer(facts, "age"),
+        .doubts = json_integer(facts, "doubts"),
+        .revived = json_integer(options, "revived"),
+        .instance = json_string(delivery->link, "instance"),
+    };
+}
+
+static void deliver(struct delivery *delivery)
+{
+    static const struct {
+        const char *kind;
+        void (*deliver)(struct delivery *);
+    } kinds[] = {{"start", start_deliver},
+                 {"cancel", cancel_deliver},
+                 {"message", message_deliver},
+                 {"user_task", user_task_deliver},
+                 {"publish", webhook_deliver}};
+    g_autofree char *section = NULL, *reason = NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds) && target_is_known(delivery->target); i++) {
+        if (same(kinds[i].kind, json_string(delivery->facts, "kind"))) {
+            kinds[i].deliver(delivery);
+            return;
+        }
+    }
+    section = g_strdup(delivery->target->name);
+    section[strcspn(section, ":")] = ' ';
+    reason = g_strdup_printf("the config has no [%s] that takes this event", section);
+    delivery_stick(delivery, "dead", reason, NULL);
+}
+
+void delivery_begin(struct target *target, const char *facts, const char *payload)
+{
+    struct delivery *delivery = g_new0(struct delivery, 1);
+
+    delivery->target = target;
+    delivery->facts = json_from(facts);
+    delivery->payload = g_strdup(payload);
+    delivery->status = json_string(delivery->facts, "status");
+    delivery->claims = json_integer(delivery->facts, "claims");
+    delivery->send_by = loop_now() + (target->engine ? target->engine->config->timeout : 0);
+    delivery->link = json_member(delivery->facts, "link");
+    delivery->progress = json_object_get(json_member(delivery->facts, "progress"));
+    delivery->result = json_object_new_object();
+    read_command(delivery);
+    target->in_flight++;
+    outbox.in_flight++;
+    deliver(delivery);
+}
+
+const struct commands *delivery_commands(const struct delivery *delivery)
+{
+    return delivery->target->engine->dialect->commands;
+}
+
+void delivery_ask(struct delivery *delivery, command_operation *operation, engine_done *done)
+{
+    operation(delivery->target->engine, &delivery->command, done, delivery);
+}
+
+void delivery_write(struct delivery *delivery, command_operation *operation, engine_done *done)
+{
+    if (loop_now() > delivery->send_by)
+        delivery_put_off(delivery, "the engine was too slow to answer a look-up", 0);
+    else
+        delivery_ask(delivery, operation, done);
+}
+
+void delivery_link(struct delivery *delivery, const char *event_id, const char *state)
+{
+    json_set_string(delivery->result, "link", event_id);
+    json_set_string(delivery->result, "state", state);
+}
+
+static void log_delivery(const struct delivery *delivery, int priority, const char *event,
+                         const char *reason)
+{
+    log_event(priority, event, "kind", json_string(delivery->facts, "kind"), "target",
+              delivery->target->name, "name", delivery->command.name, "business_id",
+              json_string(delivery->facts, "business_id"), "instance",
+              json_string(delivery->result, "instance"), "id", delivery->command.id, "reason",
+              reason);
+}
+
+static void end_claim(struct delivery *delivery, const char *reason, const char *detail)
+{
+    static const char *const kept[] = {"key", "siding", "position", "claims", "attempts"};
+    g_autofree char *text = reason ? g_strjoin(": ", reason, detail, NULL) : NULL;
+    g_autofree char *cut = text ? text_cut(text, LONGEST_DETAIL) : NULL;
+    json_object *result = delivery->result;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
+        json_object_object_add(result, kept[i],
+                               json_object_get(json_member(delivery->facts, kept[i])));
+    json_set_string(result, "target", delivery->target->name);
+    json_set_string(result, "status", delivery->status);
+    json_set_string(result, "detail", cut);
+    json_set_integer(result, "doubts", delivery->command.doubts);
+    json_object_object_add(result, "progress", delivery->progress);
+    delivery->target->in_flight--;
+    outbox.in_flight--;
+    round_add_result(result);
+    json_object_put(delivery->facts);
+    g_free(delivery->payload);
+    g_free(delivery->trouble);
+    g_free(delivery->trouble_detail);
+    g_free(delivery);
+}
+
+static void announce(struct delivery *delivery, int priority, const char *status,
+                     const char *reason)
+{
+    g_autofree char *event = g_strconcat("event_", status, NULL);
+
+    delivery->status = status;
+    log_delivery(delivery, priority, event, reason);
+    target_count(delivery->target, METRIC_OUTBOX_EVENTS, status);
+    target_note_success(delivery->target);
+}
+
+void delivery_finish(struct delivery *delivery, const char *status, const char *reason)
+{
+    bool good = same(status, "delivered") || same(status, "accepted");
+
+    announce(delivery, good ? LOG_INFO : LOG_WARNING, status, reason);
+    json_set_flag(delivery->result, "final", true);
+    end_claim(delivery, reason, NULL);
+}
+
+void delivery_stick(struct delivery *delivery, const char *status, const char *reason,
+                    const char *detail)
+{
+    announce(delivery, LOG_ERR, status, reason);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    end_claim(delivery, reason, detail);
+}
+
+void delivery_later(struct delivery *delivery, int64_t delay, const char *reason)
+{
+    json_set_integer(delivery->result, "delay", delay);
+    end_claim(delivery, reason, NULL);
+}
+
+void delivery_fail(struct delivery *delivery, const char *reason, const char *detail)
+{
+    const struct outbox_config *config = &outbox.config->outbox;
+    int64_t attempts = json_integer(delivery->facts, "attempts") + 1;
+
+    json_set_integer(delivery->facts, "attempts", attempts);
+    if (attempts >= config->retries) {
+        delivery_stick(delivery, "dead", reason, detail);
+        return;
+    }
+    log_delivery(delivery, LOG_WARNING, "event_failed", reason);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    json_set_integer(delivery->result, "delay",
+                     backoff_delay(config->backoff, config->backoff_max, attempts));
+    end_claim(delivery, reason, detail);
+}
+
+void delivery_put_off(struct delivery *delivery, const char *reason, int64_t least)
+{
+    /* The count of claims is no use here: a waiting message has many. */
+    int64_t delay = CLAMP(delivery->command.age / 4, FIRST_PUT_OFF, LONGEST_PUT_OFF);
+
+    log_delivery(delivery, LOG_DEBUG, "event_put_off", reason);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    target_note_setback(delivery->target);
+    delivery_later(delivery, backoff_delay(MAX(delay, least), 0, 1), reason);
+}
+
+void delivery_unanswered(struct delivery *delivery, const struct engine_reply *reply)
+{
+    if (reply->verdict == VERDICT_REFUSED || reply->verdict == VERDICT_GONE)
+        delivery_fail(delivery, reply->summary, reply->detail);
+    else
+        delivery_put_off(delivery, reply->summary, 0);
+}
+
+static void on_probed(void *arg, const struct engine_reply *reply)
+{
+    struct delivery *delivery = arg;
+
+    if (reply->verdict == VERDICT_OK)
+        delivery_fail(delivery, delivery->trouble, delivery->trouble_detail);
+    else
+        delivery_put_off(delivery, delivery->trouble, 0);
+}
+
+void delivery_unsent(struct delivery *delivery, const struct engine_reply *reply)
+{
+    struct engine *engine = delivery->target->engine;
+
+    delivery->command.doubts += reply->verdict == VERDICT_UNKNOWN;
+    if (reply->verdict == VERDICT_REFUSED || reply->verdict == VERDICT_GONE) {
+        delivery_stick(delivery, "dead", reply->summary, reply->detail);
+    } else if (reply->verdict == VERDICT_FAILED || reply->verdict == VERDICT_LATER ||
+               reply->forbidden) {
+        /* It is the event's own failure only if the engine is otherwise well. */
+        delivery->trouble = g_strdup(reply->summary);
+        delivery->trouble_detail = g_strdup(reply->detail);
+        engine->dialect->probe(engine, on_probed, delivery);
+    } else {
+        delivery_put_off(delivery, reply->summary, 0);
+    }
+}

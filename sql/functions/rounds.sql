@@ -1,0 +1,202 @@
+-- The outbox daemon's transaction: it stores what became of some events, and claims more.
+
+create or replace function lockstep.milliseconds(p_span interval)
+returns bigint language sql immutable
+as $$ select (date_part('epoch', $1) * 1000)::bigint $$;
+
+-- Takes the lock that makes enqueuers notify. The round that follows finds what came before it.
+create or replace function lockstep.outbox_doze(p_wanted boolean)
+returns void language plpgsql
+as $$
+begin
+    perform pg_advisory_unlock_all();
+    -- A prepared transaction cannot notify, and would fail if it tried.
+    if p_wanted and current_setting('max_prepared_transactions') = '0' then
+        listen lockstep_outbox;
+        perform set_config('lockstep.dozing',
+            pg_try_advisory_lock(lockstep.outbox_doze_lock())::text, true);
+    end if;
+end
+$$;
+
+create or replace function lockstep.outbox_store(p_results jsonb)
+returns void language plpgsql
+as $$
+declare
+    r record;
+    v_found record;
+    e lockstep.outbox_queue;
+    v_due_at timestamptz;
+begin
+    for r in select * from jsonb_to_recordset(p_results) as (
+        target text, key text, siding text, position bigint, claims integer, status text,
+        final boolean, delay bigint, detail text, attempts integer, doubts integer, progress jsonb,
+        instance text, state text, link uuid)
+    loop
+        select * into v_found from lockstep.outbox_find(r.target, r.key, r.siding, r.position);
+        e := v_found.event;
+        -- Otherwise the lease ran out, and another daemon or an operator has taken over.
+        continue when (e.sending and e.claims = r.claims) is not true;
+        if r.link is not null then
+            update lockstep.links set state = r.state,
+                instance_id = coalesce(instance_id, r.instance)
+            where event_id = r.link;
+        end if;
+        if r.final then
+            perform lockstep.outbox_finish(v_found.address, r.status, r.detail, r.instance);
+            continue;
+        end if;
+        v_due_at := clock_timestamp() + r.delay * interval '1ms';
+        update lockstep.outbox_queue
+        set status = r.status, detail = r.detail, attempts = r.attempts, doubts = r.doubts,
+            progress = r.progress, due_at = v_due_at, sending = false
+        where ctid = v_found.address returning ctid into v_found.address;
+        if r.status = 'waiting' and e.siding = '' then
+            perform lockstep.outbox_shunt(v_found.address, lockstep.message_siding(e.name),
+                'waiting', v_due_at);
+        elsif v_due_at is null then
+            perform lockstep.outbox_free_cancels(e.target, e.key);
+        end if;
+    end loop;
+end
+$$;
+
+-- The attempt is committed before anything is sent. Returns what the daemon must know of the event.
+create or replace function lockstep.outbox_claim(
+    p_address tid, p_engine text, p_lease interval, p_round bigint)
+returns json language plpgsql
+as $$
+declare
+    e lockstep.outbox_queue;
+    v_link lockstep.links;
+    v_now timestamptz := clock_timestamp();
+begin
+    update lockstep.outbox_queue
+    set doubts = doubts + sending::integer, -- its last daemon died, or lost the database
+        status = case when sending and kind = 'start' then 'unknown' else status end,
+        round = case when cleared or holds_lane then round else p_round end,
+        sending = true, holds_lane = true, claims = claims + 1, due_at = v_now + p_lease,
+        first_claimed_at = coalesce(first_claimed_at, v_now)
+    where ctid = p_address returning * into e;
+    if e.kind in ('start', 'cancel') then
+        select * into v_link from lockstep.links l
+        where l.business_id = e.business_id and l.process = e.name and l.instance_id is not null
+            and l.tenant is not distinct from e.tenant
+            and (e.kind = 'start' or l.position < e.position)
+        order by l.started_at desc, l.position desc limit 1;
+    end if;
+    if e.kind = 'start' and p_engine is not null then
+        insert into lockstep.links (event_id, position, engine, process, business_id, tenant)
+        values (e.id, e.position, p_engine, e.name, e.business_id, e.tenant)
+        on conflict (event_id) do update set started_at = now();
+    end if;
+    return json_build_object(
+        'id', e.id, 'key', e.key, 'siding', e.siding, 'position', e.position, 'claims', e.claims,
+        'kind', e.kind, 'name', e.name, 'business_id', e.business_id, 'tenant', e.tenant,
+        'options', e.options, 'status', e.status, 'attempts', e.attempts, 'doubts', e.doubts,
+        'progress', e.progress, 'age', lockstep.milliseconds(v_now - e.first_claimed_at),
+        'ttl', lockstep.milliseconds(e.expires_at - v_now),
+        'link', case when v_link.event_id is not null then json_build_object(
+            'id', v_link.event_id, 'engine', v_link.engine, 'state', v_link.state,
+            'instance', v_link.instance_id,
+            'age', lockstep.milliseconds(v_now - v_link.started_at)) end);
+end
+$$;
+
+-- For each target that is asked for: a row for each event claimed, then one without a payload
+-- that says when to ask again, and from where.
+--
+-- "since" lets a round pass over dead index entries, which a long transaction keeps from being
+-- removed. It can miss an event that committed late, so the daemon leaves it out as often as that
+-- is cheap. Order does not depend on it.
+create or replace function lockstep.outbox_round(p_results jsonb, p_wants jsonb)
+returns table (target text, facts json, payload text) language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan
+as $$
+declare
+    v_round bigint;
+    v_want record;
+    v_due record;
+    v_found record;
+    e lockstep.outbox_queue;
+    v_began timestamptz;
+    v_first timestamptz;
+    v_scan interval;
+    v_room integer;
+    v_busy boolean := false;
+begin
+    perform lockstep.outbox_lock(), lockstep.commit_durably();
+    perform lockstep.outbox_store(p_results);
+    for v_want in select * from jsonb_to_recordset(p_wants)
+        as (target text, engine text, room integer, lease bigint, ahead bigint,
+            since double precision)
+    loop
+        target := v_want.target;
+        v_room := v_want.room;
+        v_began := clock_timestamp();
+        select q.due_at into v_first from lockstep.outbox_queue q
+        where q.target = v_want.target and q.due_at <= v_began + v_want.ahead * interval '1ms'
+            and q.due_at >= to_timestamp(coalesce(v_want.since, '-infinity'))
+        order by q.due_at limit 1;
+        v_scan := clock_timestamp() - v_began;
+        for v_due in
+            select q.key, q.siding, q.position from lockstep.outbox_queue q
+            where q.target = v_want.target and q.due_at between v_first and v_began
+            order by q.due_at limit v_want.room + 500
+        loop
+            v_busy := true;
+            v_round := coalesce(v_round, nextval('lockstep.outbox_rounds'));
+            select * into v_found
+            from lockstep.outbox_find(target, v_due.key, v_due.siding, v_due.position);
+            e := v_found.event;
+            if e.kind = 'cancel' and not e.holds_lane and lockstep.outbox_withdraw_starts(e) then
+                update lockstep.outbox_queue set progress = '{"withdrew": true}'
+                where ctid = v_found.address;
+            elsif e.due_at <= v_began
+                and (e.holds_lane or lockstep.outbox_admit(v_found.address, e, v_round))
+            then
+                facts := lockstep.outbox_claim(v_found.address, v_want.engine,
+                    v_want.lease * interval '1ms', v_round);
+                payload := e.payload;
+                return next;
+                v_room := v_room - 1;
+                exit when v_room = 0;
+            end if;
+        end loop;
+        facts := json_build_object(
+            'since', date_part('epoch', least(v_first, v_began - interval '50ms')) - 0.001,
+            'wait', lockstep.milliseconds(v_first - v_began),
+            'scan_us', lockstep.milliseconds(v_scan * 1000),
+            'swept', v_want.since is null, 'busy', coalesce(v_first <= v_began, false),
+            'dozing', not v_busy and current_setting('lockstep.dozing', true) = 'true');
+        payload := null;
+        return next;
+    end loop;
+    if v_busy and current_setting('lockstep.dozing', true) = 'true' then
+        perform pg_advisory_unlock_all();
+    end if;
+end
+$$;
+
+-- For the status and the metrics. Transitions are counted from a transaction id below which all
+-- have ended, so none is missed or counted twice.
+create or replace function lockstep.outbox_survey(p_counted_to xid8)
+returns json language plpgsql
+set jit = off
+as $$
+declare
+    v_horizon xid8 := pg_snapshot_xmin(pg_current_snapshot());
+begin
+    return json_build_object(
+        'counted_to', v_horizon::text,
+        'transitions', (select json_agg(counts) from (
+            select entity, to_status, count(*) from lockstep.transition_records
+            where transaction_id >= coalesce(p_counted_to, v_horizon) and transaction_id < v_horizon
+            group by entity, to_status) as counts),
+        'targets', (select json_agg(counts) from (
+            select target, count(*), lockstep.milliseconds(
+                clock_timestamp() - min(greatest(enqueued_at, not_before))) as oldest
+            from lockstep.outbox_queue group by target) as counts));
+end
+$$;
