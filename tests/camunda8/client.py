@@ -1,7 +1,6 @@
 """A test's client for Camunda 8. It uses the public API alone, so it suits a real cluster too."""
 
 import json
-import uuid
 from functools import cached_property
 
 from camunda8.wire import Wire
@@ -33,10 +32,9 @@ class Client:
     dialect = "camunda8"
     wire = Wire()
 
-    def __init__(self, url, *, proxy=None, headers={}):
+    def __init__(self, url, *, proxy=None):
         self.url = url.rstrip("/").removesuffix("/v2") + "/v2"
         self.proxy = proxy
-        self._headers = headers
 
     def call(self, method, path, document=None):
         message = web.Message()
@@ -48,10 +46,8 @@ class Client:
         return self.deploy_file(f"{model.key}.bpmn", model.xml(self.dialect), tenant)
 
     def deploy_file(self, name, content, tenant=None):
-        fields = {f'name="resources"; filename="{name}"': content}
-        if tenant:
-            fields['name="tenantId"'] = tenant.encode()
-        deployments = self._send("POST", "/deployments", _form(fields))["deployments"]
+        form = web.multipart("resources", name, content, tenantId=tenant)
+        deployments = self._send("POST", "/deployments", form)["deployments"]
         return deployments[0]["processDefinition"]["processDefinitionKey"]
 
     def start(self, process, variables={}, business_key=None, tenant=None):
@@ -172,7 +168,7 @@ class Client:
         return self.call("POST", f"/{kind}/search{options}", {"filter": filters, "page": page})
 
     def _send(self, method, path, message):
-        reply = web.request(method, self.url + path, message.body, message.headers | self._headers)
+        reply = web.request(method, self.url + path, message.body, message.headers)
         if reply.status >= 300:
             raise Problem(f"{method} {path}", reply)
         return reply.json
@@ -180,12 +176,3 @@ class Client:
 
 def _present(**fields):
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _form(fields):
-    boundary = uuid.uuid4().hex
-    lines = []
-    for label, content in fields.items():
-        lines += [f"--{boundary}\r\nContent-Disposition: form-data; {label}\r\n".encode(), content]
-    body = b"\r\n".join([*lines, f"--{boundary}--\r\n".encode()])
-    return web.Message(body, {"content-type": f"multipart/form-data; boundary={boundary}"})

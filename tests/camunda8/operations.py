@@ -43,7 +43,7 @@ def _topology(cluster, _body):
     broker = {"nodeId": 0, "host": "127.0.0.1", "port": 26501, "partitions": [partition]}
     return {
         "brokers": [broker | {"version": cluster.version}],
-        "clusterId": None,
+        "clusterId": cluster.id,
         "clusterSize": 1,
         "partitionsCount": 1,
         "replicationFactor": 1,

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 from camunda8 import bodies, operations, schemas, version88
 from camunda8.engine.cluster import Cluster
 from camunda8.engine.rejections import Rejection, Violation, malformed, unsupported
-from camunda8.loopback import LoopbackServer, json_reply
+from harness.loopback import LoopbackServer, json_reply
 from harness.web import Reply
 
 MOST_REQUEST_BYTES = 4 * 1024 * 1024
@@ -19,13 +19,11 @@ class StandIn(LoopbackServer):
     uses of anything that is not implemented. Leaving a `with` block asserts that there are none.
     """
 
-    def __init__(self, version="8.9.0", *, tenants=(), search_lag=0.05, accepts_token=None, port=0):
+    def __init__(self, version="8.9.0", *, cluster_id=None, tenants=(), search_lag=0.05, port=0):
         schemas.export()
         self.violations = []
-        self.accepts_token = accepts_token
-        self.oversize_status = 413  # The vendor documents the limit, but not the status.
         self._release = tuple(int(number) for number in version.split(".")[:2])
-        self._cluster = Cluster(version, tenants, search_lag)
+        self._cluster = Cluster(version, cluster_id, tenants, search_lag)
         super().__init__(port)
         self.url = f"{self.origin}/v2"
 
@@ -56,11 +54,8 @@ class StandIn(LoopbackServer):
             return self._problem(request, Violation(500, "INTERNAL", traceback.format_exc()))
 
     def _answer(self, request):
-        token = request.bearer_token
-        if self.accepts_token and not (token and self.accepts_token(token)):
-            raise Rejection(401, "Unauthorized", "a valid bearer token is needed")
         if len(request.body) > MOST_REQUEST_BYTES:
-            raise Rejection(self.oversize_status, "Too Large", "the request is larger than 4 MB")
+            raise Rejection(413, "Too Large", "the request is larger than 4 MB")
         target = urlsplit(request.target)
         operation, keys = operations.find(request.method, target.path)
         query = {name: _query_value(value) for name, value in parse_qsl(target.query)}

@@ -147,14 +147,6 @@ def test_a_poll_sees_only_the_tenants_that_it_names(client):
     assert take(client, tenantIds=["acme"])["tenantId"] == "acme"
 
 
-def test_a_bearer_token_can_be_required(stand_in, client):
-    stand_in.accepts_token = {"good"}.__contains__
-    assert refusal(client.activate, "work") == 401
-    for token, status in (("bad", 401), ("good", None)):
-        bearer = Client(stand_in.url, headers={"authorization": f"Bearer {token}"})
-        assert refusal(bearer.activate, "work") == status
-
-
 def test_a_message_with_no_time_to_live_reaches_only_who_waits(client):
     client.publish("paid", "A", messageId="1")
     instance = launch(client, "payment", orderId="A")

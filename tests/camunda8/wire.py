@@ -3,6 +3,8 @@
 import re
 import time
 
+from harness.proxy import answer
+
 _REQUEST = re.compile(r"/jobs/(?:(?P<job>\d+)/?)?(?P<verb>\w*)$")
 _MEANINGS = {
     "activation": "fetch",
@@ -10,6 +12,11 @@ _MEANINGS = {
     "failure": "fail",
     "error": "bpmn_error",
 }
+
+
+def problem(status, title, detail):
+    """A fault that refuses a request in the gateway's words."""
+    return answer(status, {"title": title, "status": status, "detail": detail})
 
 
 class Wire:
@@ -34,7 +41,7 @@ class Wire:
         return fetch.request.json.get("worker", "")
 
     def delivered(self, fetch):
-        return [job["jobKey"] for job in _activated(fetch)]
+        return [str(job["jobKey"]) for job in _activated(fetch)]
 
     def requested_variables(self, fetch):
         return set(fetch.request.json.get("fetchVariable") or ()) or None
@@ -44,6 +51,14 @@ class Wire:
 
     def answer_at_once(self, fetch):
         fetch.request.json = {**fetch.request.json, "requestTimeout": -1}
+
+    def add_to_jobs(self, fields):
+        """A fault that gives the jobs in a reply `fields`, as a later version would."""
+
+        def fault(fetch):
+            fetch.reply.json = {"jobs": [job | fields for job in _activated(fetch)]}
+
+        return fault
 
     def locked(self, exchanges):
         """The jobs whose locks, as these exchanges took and changed them, still run."""

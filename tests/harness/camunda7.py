@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -210,18 +209,7 @@ class Client:
         return self.deploy_file(f"{model.key}.bpmn", model.xml(self.dialect), tenant)
 
     def deploy_file(self, name: str, content: bytes, tenant: str | None = None) -> str:
-        parts = {f'name="model"; filename="{name}"': content}
-        if tenant:
-            parts['name="tenant-id"'] = tenant.encode()
-        boundary = uuid.uuid4().hex
-        body = b"".join(
-            f"--{boundary}\r\nContent-Disposition: form-data; {label}\r\n\r\n".encode()
-            + data
-            + b"\r\n"
-            for label, data in parts.items()
-        )
-        headers = {"content-type": f"multipart/form-data; boundary={boundary}"}
-        form = web.Message(body + f"--{boundary}--\r\n".encode(), headers)
+        form = web.multipart("model", name, content, **{"tenant-id": tenant})
         deployment = self._send("POST", "/deployment/create", form).json
         return str(next(iter(deployment["deployedProcessDefinitions"])))
 

@@ -6,7 +6,8 @@
     ]).xml("camunda7")
 
 A list of steps runs in order. `catch` maps a BPMN error code (None for any) to the steps that
-follow it. Elements without an `id` are named after their kind: task1, task2, call1...
+follow it. `listeners` maps an event to a job type, on Camunda 8 only.
+Elements without an `id` are named after their kind: task1, task2, call1...
 """
 
 from collections import Counter
@@ -36,11 +37,13 @@ class Task:
     priority: int | None = None
     each: int | None = None
     catch: Catchers = field(default_factory=dict)
+    listeners: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class UserTask:
     id: str
+    listeners: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,22 @@ class _Writer:
     def connect(self, scope: Element, source: Element, target: Element) -> Element:
         flow = self.add(scope, "sequenceFlow", "flow")
         flow.attrib.update(sourceRef=source.attrib["id"], targetRef=target.attrib["id"])
+        self.refer(source, "outgoing", flow)
+        self.refer(target, "incoming", flow)
         return flow
+
+    def refer(self, node: Element, direction: str, flow: Element) -> None:
+        """Camunda 8 validates a node by the flows that it lists, in the schema's order."""
+        reference = Element(direction)
+        reference.text = flow.attrib["id"]
+        earlier = ("extensionElements", "incoming", direction)
+        node.insert(sum(child.tag in earlier for child in node), reference)
+
+    def listen(self, element: Element, tag: str, listeners: Mapping[str, str]) -> None:
+        if listeners:
+            group = self.extend(element, f"{tag}s")
+            for event, job_type in listeners.items():
+                SubElement(group, tag, eventType=event, type=job_type, retries=self.retries)
 
     def fill(self, scope: Element, steps: Steps, handle: Catchers) -> None:
         self.finish(scope, self.add(scope, "startEvent", "start"), steps)
@@ -163,6 +181,7 @@ class _Writer:
                 activity = self.add(scope, "userTask", "user", step.id)
                 if self.zeebe:
                     self.extend(activity, "zeebe:userTask")
+                    self.listen(activity, "zeebe:taskListener", step.listeners)
                 return activity, activity
             case Task():
                 activity = self.add(scope, "serviceTask", "task", step.id)
@@ -208,6 +227,7 @@ class _Writer:
 
     def zeebe_task(self, element: Element, task: Task) -> None:
         self.extend(element, "zeebe:taskDefinition", type=task.job_type, retries=self.retries)
+        self.listen(element, "zeebe:executionListener", task.listeners)
         if task.headers:
             headers = self.extend(element, "zeebe:taskHeaders")
             for name, value in task.headers.items():

@@ -19,6 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
+from harness.loopback import hang_up
 from harness.processes import LOOPBACK
 from harness.web import Message, Reply
 
@@ -187,8 +188,7 @@ class _Server(ThreadingHTTPServer):
     def server_close(self) -> None:
         super().server_close()
         for client in self.clients.copy():
-            with contextlib.suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
+            hang_up(client)
 
 
 class _Connection(BaseHTTPRequestHandler):

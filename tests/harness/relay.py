@@ -5,6 +5,7 @@ import socket
 import threading
 from typing import Self
 
+from harness.loopback import hang_up
 from harness.processes import LOOPBACK
 
 
@@ -28,14 +29,14 @@ class Relay:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _hang_up(self._listener)
+        hang_up(self._listener)
         self._listener.close()
         self.cut()
 
     def cut(self) -> None:
         """Break the connections that are open now."""
         for connection in self._open.copy():
-            _hang_up(connection)
+            hang_up(connection)
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
@@ -58,7 +59,7 @@ class Relay:
                 while data := client.recv(65536):
                     asked.set()
                     server.sendall(data)
-            _hang_up(server)
+            hang_up(server)
             replies.join()
         self._open.discard(client)
 
@@ -71,9 +72,4 @@ class Relay:
                 asked.clear()
                 if not self.deaf:
                     client.sendall(data)
-        _hang_up(client)
-
-
-def _hang_up(connection: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
+        hang_up(client)

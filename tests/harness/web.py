@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import uuid
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -35,6 +36,18 @@ class Reply(Message):
         response = connection.getresponse()
         headers = {name.lower(): value for name, value in response.getheaders()}
         return cls(response.read(), headers, response.status)
+
+
+def multipart(field: str, filename: str, content: bytes, **texts: str | None) -> Message:
+    """A form that uploads one file, with those of `texts` that are set."""
+    parts = {f'name="{field}"; filename="{filename}"': content}
+    parts |= {f'name="{name}"': text.encode() for name, text in texts.items() if text}
+    boundary = uuid.uuid4().hex
+    lines = []
+    for label, data in parts.items():
+        lines += [f"--{boundary}\r\nContent-Disposition: form-data; {label}\r\n".encode(), data]
+    body = b"\r\n".join([*lines, f"--{boundary}--\r\n".encode()])
+    return Message(body, {"content-type": f"multipart/form-data; boundary={boundary}"})
 
 
 def request(

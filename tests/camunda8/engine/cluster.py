@@ -16,7 +16,8 @@ DEFAULT_TENANT = "<default>"
 
 
 class Cluster:
-    def __init__(self, version, tenants, search_lag):
+    def __init__(self, version, cluster_id, tenants, search_lag):
+        self.id = cluster_id
         self.version = version
         self.tenants = {DEFAULT_TENANT, *tenants}
         # No double holds an odd number above 2^53. Like a rebuilt cluster, each starts over.

@@ -1,13 +1,16 @@
 """Jobs and their locks. Nothing checks who holds a job, so late answers are accepted."""
 
 import itertools
+import json
 import time
 from collections import Counter, defaultdict
 
 from camunda8.engine.clock import timestamp
-from camunda8.engine.rejections import invalid_argument, invalid_state, not_found
+from camunda8.engine.rejections import Rejection, invalid_argument, invalid_state, not_found
 
 DEFAULT_POLL_MS = 10_000
+# A completion's variables are written twice, into one batch of at most 4 MB.
+MOST_VARIABLE_BYTES = 2 * 1024 * 1024
 _NO_RETRIES = {
     "BPMN_ELEMENT": "JOB_NO_RETRIES",
     "EXECUTION_LISTENER": "EXECUTION_LISTENER_NO_RETRIES",
@@ -77,6 +80,8 @@ class Jobs:
 
     def complete(self, key, request):
         job = self._answerable(key)
+        if len(json.dumps(request, ensure_ascii=False).encode()) > MOST_VARIABLE_BYTES:
+            raise Rejection(500, "INTERNAL", "rejected with code 'EXCEEDED_BATCH_RECORD_SIZE'")
         result = request.get("result") or {}
         if job.kind == "TASK_LISTENER":
             _check_task_listener_completion(job, request.get("variables"), result)
