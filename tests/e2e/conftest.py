@@ -2,6 +2,9 @@
 
 The first pytest process starts one cluster and one engine for all of its workers. Each test has a
 database, job types, a proxy and a daemon of its own, so that any two can run side by side.
+
+On Camunda 8, each test has a stand-in of its own. With $LOCKSTEP_CAMUNDA8_URL it uses that cluster
+instead, and the tests that ask for `stand_in` by name are left out.
 """
 
 import os
@@ -23,6 +26,7 @@ from harness.camunda7 import Camunda7, Client
 from harness.postgres import Database, Postgres
 
 PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
+CAMUNDA8_URL = os.environ.get("LOCKSTEP_CAMUNDA8_URL")
 SERVERS = pytest.StashKey[dict]()
 
 
@@ -31,7 +35,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "private_cluster: may stop or reconfigure PostgreSQL")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if CAMUNDA8_URL:
+        config.hook.pytest_deselected(items=[i for i in items if "stand_in" in i.fixturenames])
+        items[:] = [item for item in items if "stand_in" not in item.fixturenames]
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
@@ -74,9 +81,15 @@ def camunda7(servers):
 
 
 @pytest.fixture
-def camunda8():
-    with StandIn(search_lag=0) as stand_in:
-        yield Camunda8Client(stand_in.url)
+def stand_in(request):
+    """Parametrise it indirectly with a dict of StandIn's options."""
+    with StandIn(search_lag=0, **getattr(request, "param", {})) as server:
+        yield server
+
+
+@pytest.fixture
+def camunda8(request):
+    return Camunda8Client(CAMUNDA8_URL or request.getfixturevalue("stand_in").url)
 
 
 @pytest.fixture
@@ -92,9 +105,7 @@ def engine(request, dialect):
 
 @pytest.fixture
 def proxy(engine):
-    # Camunda 8 shows neither locks nor past failures, so its client reads them off the proxy.
     with EngineProxy(engine) as proxy:
-        engine.proxy = proxy
         yield proxy
 
 

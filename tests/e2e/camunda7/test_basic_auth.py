@@ -3,7 +3,6 @@
 import pytest
 
 from e2e.support.traffic import EngineProxy
-from harness.camunda7 import Client
 from harness.waiting import holds_for, wait_for_value
 
 PASSWORD = "s3cr#t; pässword"
@@ -11,7 +10,7 @@ PASSWORD = "s3cr#t; pässword"
 
 @pytest.fixture
 def proxy(engine, servers):
-    with EngineProxy(Client(servers["camunda7_secured"])) as proxy:
+    with EngineProxy(engine, servers["camunda7_secured"]) as proxy:
         yield proxy
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.support.application import function
+from e2e.support.application import CONTEXT, function
 from harness.models import Task
 from harness.waiting import wait_for_value
 
@@ -151,12 +151,6 @@ def test_a_function_with_several_results_runs_once(app):
     work.run()
 
     assert app.attempts() == 1
-
-
-CONTEXT = """
-    create function context(job lockstep.job, out seen jsonb)
-    language sql as 'select to_jsonb(job)'
-"""
 
 
 def test_the_context_describes_the_job(app, proxy):

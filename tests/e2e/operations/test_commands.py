@@ -9,13 +9,8 @@ from harness.models import Process, Task
 
 
 @pytest.fixture
-def model_file(app, engine, lockstep):
-    def write(key, steps=()):
-        path = lockstep.home / f"{key}.bpmn"
-        path.write_bytes(Process(key, steps).xml(engine.dialect))
-        return path
-
-    return write
+def model_file(app):
+    return lambda key, steps=(): app.model_file(Process(key, steps))
 
 
 def versions(engine, key):

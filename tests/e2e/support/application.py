@@ -10,6 +10,11 @@ from harness.waiting import wait_for_value, wait_until
 
 LOG_SHOWN = 20_000  # Characters; pytest shows them only when the test fails.
 
+CONTEXT = """
+    create function context(job lockstep.job, out seen jsonb)
+    language sql as 'select to_jsonb(job)'
+"""
+
 
 def function(body, *, arguments="", returns="void", name="handler"):
     """A PL/pgSQL handler that counts its attempt and leaves an effect before it runs `body`."""
@@ -75,7 +80,7 @@ class Application:
         if created := re.findall(r"create (?:or replace )?(?:function|procedure) ([^(]+)\(", sql):
             self.db.execute(sql)
             sql = created[-1]
-        work = Work(self, self.name(name))
+        work = Work(self, self.name(name), self.engine)
         work.configure(sql=sql, **settings)
         work.deploy(model(work.type) if model else [Task(work.type)])
         return work
@@ -85,6 +90,23 @@ class Application:
         work = self.add(*arguments, **options)
         self.lockstep.start()
         return work
+
+    def model_file(self, model, dialect=None):
+        path = self.lockstep.home / f"{model.key}.bpmn"
+        path.write_bytes(model.xml(dialect or self.engine.dialect))
+        return path
+
+    def engine_status(self, name="default"):
+        return self.lockstep.status()["engines"][name]
+
+    def wait_for_engine(self, state, name="default"):
+        """Return the detail that `status` gives with that state."""
+
+        def reached():
+            status = self.engine_status(name)
+            return status["state"] == state and status
+
+        return wait_until(reached, f"engine {name} to be {state}").get("detail")
 
     def attempts(self):
         return self.db.value("select case when is_called then last_value else 0 end from attempts")
@@ -112,10 +134,14 @@ def _stop_and_inspect(lockstep):
 class Work:
     """A job type, and the process of the same name."""
 
-    def __init__(self, app, job_type):
+    def __init__(self, app, job_type, engine):
         self.type = job_type
         self._app = app
-        self._engine = app.engine
+        self._engine = engine
+
+    def on(self, engine):
+        """The same job type on another engine."""
+        return Work(self._app, self.type, engine)
 
     def configure(self, **settings):
         self._app.lockstep.configure({f"job {self.type}": settings})

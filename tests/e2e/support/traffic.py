@@ -7,8 +7,11 @@ from harness.waiting import wait_until
 
 
 class EngineProxy(Proxy):
-    def __init__(self, engine):
-        super().__init__(engine.url)
+    def __init__(self, engine, upstream=None):
+        """`upstream` is another way to the engine, such as a secured one."""
+        super().__init__(upstream or engine.url)
+        # Camunda 8 shows neither locks nor past failures, so its client reads them off the proxy.
+        engine.proxy = self
         self.wire = engine.wire
         self.fetch = self._means("fetch")
         self.complete = self._means("complete")
