@@ -168,8 +168,10 @@ begin
     set local synchronous_commit = off;
     update lockstep.job_records r
     set engine_answer = heard.answer, engine_detail = heard.detail, answered_at = now()
-    from unnest(p_engines, p_job_ids, p_answers, p_details)
-        as heard (engine, job_id, answer, detail)
+    from (select distinct on (engine collate "C", job_id collate "C") *
+          from unnest(p_engines, p_job_ids, p_answers, p_details)
+              with ordinality as answers (engine, job_id, answer, detail, n)
+          order by engine collate "C", job_id collate "C", answer <> 'accepted', n desc) as heard
     where r.job_id = heard.job_id and r.engine = heard.engine
         and r.engine_answer is distinct from 'accepted';
 end
