@@ -4,6 +4,7 @@ import re
 import time
 
 from harness.engine import classify
+from harness.proxy import answer
 
 _REQUEST = re.compile(r"/jobs/(?:(?P<job>\d+)/?)?(?P<verb>\w*)$")
 _MEANINGS = {
@@ -18,6 +19,11 @@ _COMMANDS = {
     "cancel": r"POST .*/cancellation",
     "user_task": r"POST .*/user-tasks/\d+/completion",
 }
+
+
+def problem(status, title, detail):
+    """A fault that refuses a request in the gateway's words."""
+    return answer(status, {"title": title, "status": status, "detail": detail})
 
 
 class Wire:
@@ -46,7 +52,7 @@ class Wire:
         return fetch.request.json.get("worker", "")
 
     def delivered(self, fetch):
-        return [job["jobKey"] for job in _activated(fetch)]
+        return [str(job["jobKey"]) for job in _activated(fetch)]
 
     def requested_variables(self, fetch):
         return set(fetch.request.json.get("fetchVariable") or ()) or None
@@ -56,6 +62,14 @@ class Wire:
 
     def answer_at_once(self, fetch):
         fetch.request.json = {**fetch.request.json, "requestTimeout": -1}
+
+    def add_to_jobs(self, fields):
+        """A fault that gives the jobs in a reply `fields`, as a later version would."""
+
+        def fault(fetch):
+            fetch.reply.json = {"jobs": [job | fields for job in _activated(fetch)]}
+
+        return fault
 
     def locked(self, exchanges):
         """The jobs whose locks, as these exchanges took and changed them, still run."""

@@ -8,7 +8,7 @@
 A list of steps runs in order. `catch` maps a BPMN error code (None for any) to the steps that
 follow it, and `on_message` does so for messages that do not interrupt. On Camunda 8 a message's
 correlation key is the variable `key`. Elements without an `id` are named after their kind: task1,
-task2, call1...
+task2, call1... `listeners` maps an event to a job type, on Camunda 8 only.
 """
 
 from collections import Counter
@@ -39,6 +39,7 @@ class Task:
     priority: int | None = None
     each: int | None = None
     catch: Catchers = field(default_factory=dict)
+    listeners: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class UserTask:
 
     id: str
     on_message: Listeners = field(default_factory=dict)
+    listeners: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,22 @@ class _Writer:
     def connect(self, scope: Element, source: Element, target: Element) -> Element:
         flow = self.add(scope, "sequenceFlow", "flow")
         flow.attrib.update(sourceRef=source.attrib["id"], targetRef=target.attrib["id"])
+        self.refer(source, "outgoing", flow)
+        self.refer(target, "incoming", flow)
         return flow
+
+    def refer(self, node: Element, direction: str, flow: Element) -> None:
+        """Camunda 8 validates a node by the flows that it lists, in the schema's order."""
+        reference = Element(direction)
+        reference.text = flow.attrib["id"]
+        earlier = ("extensionElements", "incoming", direction)
+        node.insert(sum(child.tag in earlier for child in node), reference)
+
+    def listen(self, element: Element, tag: str, listeners: Mapping[str, str]) -> None:
+        if listeners:
+            group = self.extend(element, f"{tag}s")
+            for event, job_type in listeners.items():
+                SubElement(group, tag, eventType=event, type=job_type, retries=self.retries)
 
     def fill(self, scope: Element, steps: Steps, handle: Catchers = {}) -> Element:
         """Return the start event."""
@@ -262,6 +279,7 @@ class _Writer:
         element = self.add(scope, "userTask", "user", step.id)
         if self.zeebe:
             self.extend(element, "zeebe:userTask")
+            self.listen(element, "zeebe:taskListener", step.listeners)
         for name, following in step.on_message.items():
             event = self.boundary(scope, element, following)
             event.set("cancelActivity", "false")
@@ -303,6 +321,7 @@ class _Writer:
 
     def zeebe_task(self, element: Element, task: Task) -> None:
         self.extend(element, "zeebe:taskDefinition", type=task.job_type, retries=self.retries)
+        self.listen(element, "zeebe:executionListener", task.listeners)
         if task.headers:
             headers = self.extend(element, "zeebe:taskHeaders")
             for name, value in task.headers.items():
