@@ -3,6 +3,9 @@
 
 #include "common/engine/commands.h"
 
+/* The names of the variables that a message leaves behind begin like this. */
+#define MESSAGE_MARKER "lockstep_message_"
+
 extern const struct dialect camunda7;
 
 /* Typed variables as plain JSON. *problem names one that cannot be read, if any. */

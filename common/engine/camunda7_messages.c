@@ -122,7 +122,7 @@ void camunda7_find_receivers(struct engine *engine, const struct command *comman
 
 static char *marker_prefix(const struct command *command, const char *word)
 {
-    return g_strdelimit(g_strdup_printf("lockstep_%s_%s", command->id, word), "-", '_');
+    return g_strdelimit(g_strdup_printf(MESSAGE_MARKER "%s_%s", command->id, word), "-", '_');
 }
 
 static void add_marker(json_object *variables, const struct command *command, const char *word,

@@ -53,6 +53,8 @@ json_object *camunda7_read_variables(json_object *typed, char **problem)
     if (!json_object_is_type(typed, json_type_object))
         return variables;
     json_object_object_foreach (typed, name, variable) {
+        if (same(name, START_MARKER) || g_str_has_prefix(name, MESSAGE_MARKER))
+            continue;
         if (read_variable(variable, &plain))
             json_object_object_add(variables, name, plain);
         else if (!*problem)

@@ -165,8 +165,12 @@ static void cancel(struct engine *engine, const struct command *command, engine_
 static void complete_task(struct engine *engine, const struct command *command, engine_done *done,
                           void *arg)
 {
-    json_object *body = body_with_variables(engine, command, done, arg);
+    json_object *body = NULL;
 
+    if (g_ascii_string_to_signed(command->key, 10, 0, INT64_MAX, NULL, NULL))
+        body = body_with_variables(engine, command, done, arg);
+    else
+        engine_refuse(engine, "a task's id on Camunda 8 is a number", done, arg);
     if (body)
         engine_send(engine,
                     &(struct engine_request){

@@ -1,8 +1,10 @@
 /* lockstepctl outbox, with retry and skip */
-#include "common/base/text.h"
+#include "common/base/log.h"
 #include "daemons/ctl/commands.h"
 #include "daemons/ctl/output.h"
 #include "daemons/ctl/servers.h"
+
+#include <sysexits.h>
 
 #define FILTERS                                                                                    \
     "($1::text is null or status = $1) and ($2::text is null or business_id = $2) "                \
@@ -60,9 +62,9 @@ static bool check_repair(const struct invocation *invocation, GString *ids, GErr
         pg_array_append(ids, *id);
     }
     if (ids->len == 0 && !has_filter(invocation))
-        return fail(error, "name the events, by id or with --status, --business-id or --key");
+        log_fatal(EX_USAGE, "name the events, by id or with --status, --business-id or --key");
     if (!invocation->dry_run && !*or_else(invocation->reason, ""))
-        return fail(error, "say why with --reason; it goes into lockstep.operator_actions");
+        log_fatal(EX_USAGE, "say why with --reason; it goes into lockstep.operator_actions");
     return check_status(invocation->status, error);
 }
 

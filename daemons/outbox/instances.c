@@ -74,6 +74,7 @@ static void on_predecessor(void *arg, const struct engine_reply *reply)
                json_integer(delivery->link, "age") < engine->config->settle) {
         delivery_later(delivery, LOOK_AGAIN, "the engine does not show the earlier instance yet");
     } else if (reply->verdict == VERDICT_OK || reply->verdict == VERDICT_GONE) {
+        json_set_string(delivery->result, "ended_link", json_string(delivery->link, "id"));
         send_start(delivery);
     } else {
         delivery_later(delivery, SECOND, reply->summary);

@@ -95,7 +95,7 @@ int64_t target_room(const struct target *target)
 {
     if (target->engine && !(engine_is_up(target->engine) && engine_admits(target->engine)))
         return 0;
-    if (target->destination && !gate_is_open(&target->gate))
+    if (target->destination && !gate_is_open(&target->gate) && target->gate.setbacks > 0)
         return gate_admits(&target->gate);
     return MAX(target->window - target->in_flight, 0);
 }

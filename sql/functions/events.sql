@@ -76,7 +76,7 @@ declare
 begin
     perform lockstep.outbox_lock();
     select q.ctid as address, q.sending and q.due_at > now() as sending,
-        q.due_at is null and not q.asleep as stuck into v_row
+        q.due_at is null and not q.asleep or q.status = 'unknown' as stuck into v_row
     from lockstep.outbox_queue q
     where q.target = coalesce('engine:' || p_event.engine, 'destination:' || p_event.destination)
         and q.key = p_event.key and q.position = p_event.position;
@@ -86,7 +86,7 @@ begin
         perform lockstep.outbox_finish(v_row.address, 'skipped', 'by an operator: ' || p_reason);
     elsif p_action = 'retry' and v_row.stuck then
         update lockstep.outbox_queue
-        set status = 'pending', attempts = 0, due_at = now(),
+        set status = 'pending', sending = false, attempts = 0, due_at = now(),
             -- For an unknown event, the operator has decided that it did not arrive.
             doubts = case when status = 'unknown' then 0 else doubts end,
             progress = case when kind = 'message' then progress end,

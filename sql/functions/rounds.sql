@@ -31,7 +31,7 @@ begin
     for r in select * from jsonb_to_recordset(p_results) as (
         target text, key text, siding text, position bigint, claims integer, status text,
         final boolean, delay bigint, detail text, attempts integer, doubts integer, progress jsonb,
-        instance text, state text, link uuid)
+        instance text, state text, link uuid, ended_link uuid)
     loop
         select * into v_found from lockstep.outbox_find(r.target, r.key, r.siding, r.position);
         e := v_found.event;
@@ -41,6 +41,9 @@ begin
             update lockstep.links set state = r.state,
                 instance_id = coalesce(instance_id, r.instance)
             where event_id = r.link;
+        end if;
+        if r.ended_link is not null then
+            update lockstep.links set state = 'ended' where event_id = r.ended_link;
         end if;
         if r.final then
             perform lockstep.outbox_finish(v_found.address, r.status, r.detail, r.instance);
