@@ -145,7 +145,10 @@ dist_manual_DATA = \
 	docs/engines.md \
 	docs/guarantees.md \
 	docs/handlers.md \
-	docs/operation.md
+	docs/operation.md \
+	docs/outbox.md \
+	docs/sql.md \
+	docs/testing.md
 
 check_PROGRAMS = tests/unit/units
 tests_unit_units_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
