@@ -1,5 +1,5 @@
 """Runs a few hundred orders through PostgreSQL, Camunda 7 and Lockstep, kills the executor
-midway, and shows from the tables that every step took effect once."""
+midway, and shows that every start and every step took effect once."""
 
 import argparse
 import os
@@ -35,6 +35,7 @@ The shop is still running. To look around:
 
     alias lockstepctl='{lockstep.lockstepctl} -c {lockstep.config}'
     lockstepctl status
+    lockstepctl outbox --business-id order-001
     lockstepctl jobs --business-id order-001
     lockstepctl try price-order '{{"orderId": "order-001"}}'
     {program("psql")} '{shop.database.conninfo}' -c 'table shop.products'
@@ -60,7 +61,10 @@ def main() -> int:
         except TimeoutError as error:
             print(f"\nGave up: {error}. Lockstep's log ends:\n{shop.lockstep.log()[-2000:]}")
         status = 0 if audit(shop) else 1
-        print("\nFAILED: see the counts above." if status else "\nEvery step took effect once.")
+        print()
+        print(
+            "FAILED: see the counts above." if status else "Every start and step took effect once."
+        )
         if detach:
             print_tour(shop)
             detach(status)

@@ -1,4 +1,6 @@
-"""Shows from the shop's own tables whether every step took effect once."""
+"""Shows from the engine's history and the shop's own tables whether everything happened once."""
+
+from collections import Counter
 
 from demo import FILES, PROCESS
 from demo.shop import Shop
@@ -15,12 +17,25 @@ DISCREPANCIES = {
         where received - in_stock <> (
             select coalesce(sum(quantity), 0) from shop.orders
             where sku = p.sku and status = 'COMPLETED')""",
+    "orders whose version differs from their recorded transitions": """
+        select count(*) from shop.orders o
+        where version <> (select count(*) from lockstep.transitions where entity_id = o.id)""",
     "retries spent": "select count(*) from lockstep.job_failures",
 }
 
 
+def _count_starts(shop: Shop) -> tuple[str, int, int, int, int]:
+    """A line like those of audit.sql. An instance whose order does not exist is extra."""
+    orders = set(shop.database.column("select id from shop.orders"))
+    history = shop.engine.call("GET", "/history/process-instance", processDefinitionKey=PROCESS)
+    instances = Counter(instance["businessKey"] for instance in history)
+    times = [instances[order] for order in orders]
+    extra = instances - Counter(orders)
+    return "start", len(orders), times.count(1), times.count(0), len(extra)
+
+
 def audit(shop: Shop) -> bool:
-    steps = shop.database.rows((FILES / "audit.sql").read_text())
+    steps = [_count_starts(shop), *shop.database.rows((FILES / "audit.sql").read_text())]
     print()
     for step, *counts in [("step", "due", "once", "missed", "extra"), *steps]:
         print(f"{step:16}", *(f"{count:>6}" for count in counts))

@@ -32,6 +32,11 @@ def open_shop(prefix: Path) -> Iterator[Shop]:
             yield Shop(database, camunda.client, lockstep)
 
 
+def load(database: Database, name: str) -> None:
+    print(f"Loading {name}")
+    database.execute((FILES / name).read_text())
+
+
 def _install_config(lockstep: Lockstep) -> None:
     """The shop's own file is used as it is; this run's addresses override it from conf.d."""
     overrides = lockstep.home / "conf.d"
@@ -42,9 +47,7 @@ def _install_config(lockstep: Lockstep) -> None:
 
 def _set_up(lockstep: Lockstep, database: Database) -> None:
     _ctl(lockstep, "migrate")
-    for name in ("shop.sql", "orders.sql"):
-        print(f"Loading {name}")
-        database.execute((FILES / name).read_text())
+    load(database, "shop.sql")
     _ctl(lockstep, "deploy", FILES / f"{PROCESS}.bpmn")
     _ctl(lockstep, "check")
     print("$ lockstepd")

@@ -1,5 +1,5 @@
 -- The shop's tables, and one function for each service task of order-fulfillment.bpmn.
--- Load it after `lockstepctl migrate`, which creates the type lockstep.outcome.
+-- Load it after `lockstepctl migrate`, which creates the schema lockstep.
 --
 -- Nothing here guards against running twice: no table has a unique order_id, and no function
 -- looks whether its work is done already. Lockstep commits each job's writes once.
@@ -16,8 +16,16 @@ create table shop.orders (
     id text primary key,
     sku text not null references shop.products,
     quantity integer not null check (quantity > 0),
-    status text not null default 'SUBMITTED'
+    status text not null default 'DRAFT',
+    version integer not null default 0
 );
+
+-- lockstep.transition takes only these steps. Each raises the version and leaves an audit row.
+select lockstep.define_transitions('shop.orders', '{
+    "DRAFT": ["SUBMITTED"],
+    "SUBMITTED": ["IN_FULFILLMENT", "CANCELLED"],
+    "IN_FULFILLMENT": ["COMPLETED"]
+}');
 
 create table shop.invoices (
     order_id text not null references shop.orders,
@@ -44,7 +52,18 @@ create table shop.cancellations (
     reason text not null
 );
 
--- Arguments are process variables: p_order_id receives orderId, and `total` is sent back.
+-- What the application calls. The order and the start of its process commit together or not at all.
+create function shop.place_order(p_order_id text, p_sku text, p_quantity integer) returns void
+language sql as $$
+    insert into shop.orders (id, sku, quantity, status)
+    values (p_order_id, p_sku, p_quantity, 'SUBMITTED');
+
+    select lockstep.start_process(
+        'order-fulfillment', p_order_id, jsonb_build_object('orderId', p_order_id));
+$$;
+
+-- The handlers follow. Arguments are process variables: p_order_id receives orderId, and
+-- `total` is sent back.
 create function shop.price_order(p_order_id text, out total numeric)
 language sql as $$
     insert into shop.invoices (order_id, total)
@@ -69,7 +88,7 @@ begin
     end if;
 
     insert into shop.reservations (order_id, quantity) values (p_order_id, wanted.quantity);
-    update shop.orders set status = 'IN_FULFILLMENT' where id = p_order_id;
+    perform lockstep.transition('shop.orders', p_order_id, 'IN_FULFILLMENT');
     return lockstep.complete();
 end
 $$;
@@ -82,13 +101,13 @@ $$;
 
 create function shop.ship_order(p_order_id text, out parcel bigint)
 language sql as $$
-    update shop.orders set status = 'COMPLETED' where id = p_order_id;
+    select lockstep.transition('shop.orders', p_order_id, 'COMPLETED');
     insert into shop.shipments (order_id) values (p_order_id) returning parcel;
 $$;
 
 -- The model's boundary event puts the BPMN error's message in the variable `reason`.
 create function shop.cancel_order(p_order_id text, p_reason text) returns void
 language sql as $$
-    update shop.orders set status = 'CANCELLED' where id = p_order_id;
+    select lockstep.transition('shop.orders', p_order_id, 'CANCELLED', reason => p_reason);
     insert into shop.cancellations (order_id, reason) values (p_order_id, p_reason);
 $$;

@@ -1,38 +1,29 @@
-"""Runs the orders through the process, and kills the executor while they are under way."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Places the orders, and kills the executor while their processes are under way."""
 
 from demo import PROCESS
 from demo.progress import Progress
-from demo.shop import Shop
+from demo.shop import Shop, load
 from harness.waiting import wait_until
 
 PATIENCE_SECONDS = 300
 
 
 def fulfil_orders(shop: Shop) -> None:
-    orders = shop.database.column("select id from shop.orders order by id")
-    progress = Progress(len(orders))
-    print(f"\nStarting {PROCESS} for {len(orders)} orders")
-    with ThreadPoolExecutor(1) as starter:
-        starting = starter.submit(_start_instances, shop, orders)
+    print()
+    load(shop.database, "orders.sql")
+    orders = shop.database.value("select count(*) from shop.orders")
+    progress = Progress(orders)
 
-        def has_finished(count: int) -> bool:
-            if starting.done():
-                starting.result()
-            finished = shop.engine.count_finished(PROCESS)
-            steps = shop.database.value("select count(*) from lockstep.processed_jobs")
-            progress.show(finished, f"{steps} jobs committed")
-            return finished >= count
+    def has_reached(*, jobs: int = 0, finished: int = 0) -> bool:
+        ended = shop.engine.count_finished(PROCESS)
+        started = shop.database.value("select count(*) from lockstep.instances")
+        committed = shop.database.value("select count(*) from lockstep.processed_jobs")
+        progress.show(ended, f"{started} started, {committed} jobs committed")
+        return committed >= jobs and ended >= finished
 
-        wait_until(lambda: has_finished(len(orders) // 3), "the first orders", PATIENCE_SECONDS)
-        _kill_executor(shop, progress)
-        wait_until(lambda: has_finished(len(orders)), "the last orders", PATIENCE_SECONDS)
-
-
-def _start_instances(shop: Shop, orders: list[str]) -> None:
-    for order in orders:
-        shop.engine.start(PROCESS, {"orderId": order}, business_key=order)
+    wait_until(lambda: has_reached(jobs=orders), "the first jobs", PATIENCE_SECONDS)
+    _kill_executor(shop, progress)
+    wait_until(lambda: has_reached(finished=orders), "the last orders", PATIENCE_SECONDS)
 
 
 def _kill_executor(shop: Shop, progress: Progress) -> None:
