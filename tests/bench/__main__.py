@@ -14,8 +14,16 @@ rows, on the real Camunda 7:
   backlog   1,500 waiting tasks
   parallel  20 instances of 25 parallel tasks
   idle      from a start to its effect
+rows of the outbox, which `--rows outbox` selects together, on the engine in C:
+  enqueue-1, enqueue-32  commits that enqueue a start, against a plain insert; lockstepd stopped
+  live-1, live-32        the same while lockstepd delivers, on the same cores
+  latency, latency-p95   from sending COMMIT to the engine's call, when idle
+  waiting                starts delivered with 100,000 rows waiting on one other key,
+  finished               with a million finished rows,
+  long-transaction       and under a long-running transaction, each against an empty outbox
+  hot-key                events published on one key, which leave one at a time
 
-contenders:
+contenders, which leave the outbox's rows out:
   lockstep, lockstep-group
   java-jdbc-N, java-call-N   N tuned clients (threads on Camunda 8); "default" is one, untuned
 """
@@ -23,10 +31,14 @@ contenders:
 import argparse
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median
+from typing import TypeVar
 
 from bench import report
+from bench.outbox import report as outbox_report
+from bench.outbox import rows as outbox
 from bench.rows import Row, Workload, rows_of
 from bench.stage import Sizes, Stage, open_stage
 from bench.usage import Sample
@@ -35,6 +47,8 @@ from harness import BUILD, CHECKOUT
 from harness.models import Dialect
 
 QUICK_SECONDS = 4
+
+T = TypeVar("T")
 
 
 def contender_name(name: str) -> str:
@@ -48,13 +62,13 @@ def parse_options() -> argparse.Namespace:
         "tests/bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    rows = [row.name for row in rows_of("camunda7")]
+    rows = [*(row.name for row in rows_of("camunda7")), *(r.name for r in outbox.ROWS), "outbox"]
     add("--quick", action="store_true", help=f"only the endless engine, {QUICK_SECONDS} s a turn")
     add("--dialect", nargs="+", choices=["7", "8"], default=["7"], help="default: 7")
     add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help="default: all")
     add("--contenders", nargs="+", type=contender_name, metavar="NAME", help="default: the rows'")
     add("--rounds", type=int, default=3, help="default: %(default)s")
-    add("--seconds", type=float, help=f"of a turn on the endless engine; default: {Sizes.seconds}")
+    add("--seconds", type=float, help=f"of a turn at endless jobs; default: {Sizes.seconds}")
     add("--warm-up", type=float, default=Sizes.warm_up, help="seconds a JVM; default: %(default)s")
     add("--java-batch", type=int, default=Sizes.java_batch, help="a client; default: %(default)s")
     add("--prefix", type=Path, help="an installed Lockstep; default: build this checkout")
@@ -63,8 +77,11 @@ def parse_options() -> argparse.Namespace:
         options.seconds = QUICK_SECONDS if options.quick else Sizes.seconds
     if min(options.rounds, options.seconds, options.java_batch) <= 0 or options.warm_up < 0:
         parser.error("--rounds, --seconds and --java-batch must be positive, --warm-up 0 or more")
-    if not any(chosen_rows(options).values()):
-        parser.error("the real engine's rows need --dialect 7, without --quick")
+    if not any(chosen_rows(options).values()) and not chosen_outbox_rows(options):
+        parser.error(
+            "the real engine's rows need --dialect 7, without --quick; "
+            "the outbox's take no --contenders"
+        )
     return options
 
 
@@ -80,6 +97,11 @@ def chosen_rows(options: argparse.Namespace) -> dict[Dialect, list[Row]]:
     }
 
 
+def chosen_outbox_rows(options: argparse.Namespace) -> list[outbox.Row]:
+    names = set() if options.contenders else set(options.rows)
+    return [row for row in outbox.ROWS if names & {row.name, "outbox"}]
+
+
 def install_lockstep(options: argparse.Namespace) -> Path | None:
     if options.contenders and LOCKSTEP_SETTINGS.keys().isdisjoint(options.contenders):
         return None
@@ -89,17 +111,22 @@ def install_lockstep(options: argparse.Namespace) -> Path | None:
     return BUILD / "release/install"
 
 
+def turns(entrants: Sequence[T], rounds: int) -> Iterator[tuple[int, T]]:
+    """Back and forth, so that a machine that drifts favours nobody."""
+    for turn in range(1, rounds + 1):
+        for entrant in entrants if turn % 2 else reversed(entrants):
+            yield turn, entrant
+
+
 def take_turns(
     stage: Stage, dialect: Dialect, workload: Workload, contenders: Sequence[str], rounds: int
 ) -> dict[str, list[Sample]]:
     results: dict[str, list[Sample]] = {contender: [] for contender in contenders}
-    for turn in range(1, rounds + 1):
-        # Back and forth, so that a machine that drifts favours nobody.
-        for contender in contenders if turn % 2 else reversed(contenders):
-            sample = stage.measure(dialect, workload, contender)
-            results[contender].append(sample)
-            figure = f"{report.number(sample.figure)} {workload.unit}"
-            print(f"{workload.title}, round {turn}: {contender} {figure}", flush=True)
+    for turn, contender in turns(contenders, rounds):
+        sample = stage.measure(dialect, workload, contender)
+        results[contender].append(sample)
+        figure = f"{report.number(sample.figure)} {workload.unit}"
+        print(f"{workload.title}, round {turn}: {contender} {figure}", flush=True)
     return results
 
 
@@ -117,6 +144,18 @@ def measure_rows(
     }
 
 
+def measure_outbox(
+    stage: Stage, dialect: Dialect, rows: Sequence[outbox.Row], rounds: int
+) -> outbox_report.Results:
+    results: dict[outbox.Trial, list[float]] = {}
+    for turn, trial in turns(outbox.trials_of(rows), rounds):
+        values = stage.outbox.measure(dialect, trial)
+        results.setdefault(trial, []).extend(values)
+        figure = f"{report.number(median(values))} {trial.unit}"
+        print(f"Outbox, round {turn}: {trial.title} {figure}", flush=True)
+    return results
+
+
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, which stops the servers.
@@ -127,6 +166,9 @@ def main() -> None:
             for workload, samples in results.items():
                 report.print_medians(dialect, workload, samples)
             report.print_ratios(dialect, rows, results)
+            if outbox_rows := chosen_outbox_rows(options):
+                values = measure_outbox(stage, dialect, outbox_rows, options.rounds)
+                outbox_report.print_ratios(dialect, outbox_rows, values)
     print("\nThe effects matched the completions in every measurement.")
 
 

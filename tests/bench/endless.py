@@ -38,12 +38,25 @@ class Ledger:
 
 
 @dataclass(frozen=True)
+class Arrivals:
+    """The starts and events that came. `last_at` is on the clock of `time.monotonic`."""
+
+    count: int
+    order_sum: int
+    overtaken: int
+    last_at: float
+
+
+@dataclass(frozen=True)
 class Engine:
     pid: int
     url: str
 
     def ledger(self) -> Ledger:
         return Ledger(**web.request("GET", f"{self.url}/bench/ledger").json)
+
+    def arrivals(self) -> Arrivals:
+        return Arrivals(**web.request("GET", f"{self.url}/bench/arrivals").json)
 
     def run_dry(self) -> None:
         """Hand out no more jobs, and wait for an answer to each that is out."""

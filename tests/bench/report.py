@@ -15,11 +15,16 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def verdict(ratio: float, target: float | None) -> list[str]:
+    judged = [f"{target:g}x", "yes" if ratio >= target else "NO"] if target else ["-", "-"]
+    return [f"{ratio:.2f}x", *judged]
+
+
 def _medians(samples: Sequence[Sample]) -> Sample:
     return Sample(*map(median, zip(*map(astuple, samples), strict=True)))
 
 
-def _print_table(title: str, lines: Sequence[Sequence[str]]) -> None:
+def print_table(title: str, lines: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     print(f"\n{title}")
     for first, *rest in lines:
@@ -33,7 +38,7 @@ def print_medians(dialect: str, workload: Workload, results: Results) -> None:
         figures = [sample.figure for sample in samples]
         figure, *costs = astuple(_medians(samples))
         lines.append([contender, *map(number, [figure, min(figures), max(figures), *costs])])
-    _print_table(f"{workload.title} ({dialect}): medians, CPU a job, the worker's PSS", lines)
+    print_table(f"{workload.title} ({dialect}): medians, CPU a job, the worker's PSS", lines)
 
 
 def _compare(row: Row, results: Results) -> list[str] | None:
@@ -58,13 +63,11 @@ def _compare(row: Row, results: Results) -> list[str] | None:
         f"{number(figure(row.subject))} {unit}",
         best,
         f"{number(figure(best))} {unit}",
-        f"{ratio:.2f}x",
-        f"{row.target:g}x",
-        "yes" if ratio >= row.target else "NO",
+        *verdict(ratio, row.target),
     ]
 
 
 def print_ratios(dialect: str, rows: Sequence[Row], results: Mapping[Workload, Results]) -> None:
     if lines := [line for row in rows if (line := _compare(row, results[row.workload]))]:
         heading = ["", "Lockstep", "best peer", "", "ratio", "target", "met"]
-        _print_table(f"Ratios ({dialect}): above 1, Lockstep is ahead", [heading, *lines])
+        print_table(f"Ratios ({dialect}): above 1, Lockstep is ahead", [heading, *lines])

@@ -4,10 +4,11 @@ import functools
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench import endless, real
+from bench.outbox import trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
 from bench.usage import Sample
 from bench.work import Template
@@ -29,6 +30,7 @@ class Sizes:
     waiting_tasks: int = 1500
     parallel_instances: int = 20
     idle_starts: int = 20
+    outbox: trials.Sizes = field(default_factory=trials.Sizes)
 
 
 @contextmanager
@@ -63,6 +65,11 @@ class Stage:
             IDLE: (engine.idle, sizes.idle_starts),
         }[workload]
         return run(worker, instances)
+
+    @functools.cached_property
+    def outbox(self) -> trials.Trials:
+        assert self._prefix, "Lockstep is not installed"
+        return trials.Trials(self._template, self._prefix, self._sizes.outbox)
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:
         if contender in LOCKSTEP_SETTINGS:

@@ -1,6 +1,7 @@
 """The business database: the same for every measurement, and checked after each."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,12 +51,23 @@ class Template:
             with Lockstep(prefix, {"database": {"conninfo": self._database.conninfo}}) as lockstep:
                 lockstep.ctl("migrate")
 
+    def extend(self, name: str, fill: Callable[[Database], None]) -> "Template":
+        """Another template, which also holds what `fill` adds."""
+        extended = copy.copy(self)
+        extended._database = self._clone(f"bench_{name}")
+        fill(extended._database)
+        extended._database.execute("vacuum (freeze, analyze)")
+        return extended
+
+    def _clone(self, name: str) -> Database:
+        self.postgres.admin.execute(f"create database {name} template {self._database.name}")
+        return replace(self._database, name=name)
+
     @contextmanager
     def copy(self) -> Iterator[Database]:
-        admin = self.postgres.admin
-        admin.execute(f"create database bench template {self._database.name}")
+        admin, database = self.postgres.admin, self._clone("bench")
         try:
             admin.execute("checkpoint")
-            yield replace(self._database, name="bench")
+            yield database
         finally:
             admin.execute("drop database bench with (force)")

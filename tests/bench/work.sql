@@ -47,3 +47,11 @@ begin
     return order_version;
 end
 $$;
+
+-- What enqueuing a start is held against: the same data in a plain table.
+create table bench.starts (
+    id bigint generated always as identity primary key,
+    process text not null,
+    business_id text not null,
+    variables jsonb not null
+);

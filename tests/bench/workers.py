@@ -40,7 +40,17 @@ Worker = Callable[[Assignment], AbstractContextManager[int]]
 
 
 @contextmanager
-def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> Iterator[int]:
+def run_lockstepd(prefix: Path, sections: Sections) -> Iterator[int]:
+    with Lockstep(prefix, sections) as lockstep:
+        lockstep.start()
+        try:
+            yield lockstep.process.pid
+        except Exception as error:
+            error.add_note(f"The end of Lockstep's log:\n{lockstep.log()[-4000:]}")
+            raise
+
+
+def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> AbstractContextManager[int]:
     sections: Sections = {
         "database": {"conninfo": assignment.database.conninfo, "pool": POOL},
         "engine": {
@@ -50,13 +60,7 @@ def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> Iterator[in
         },
         f"job {JOB_TYPE}": {"sql": HANDLER, **LOCKSTEP_SETTINGS[name]},
     }
-    with Lockstep(prefix, sections) as lockstep:
-        lockstep.start()
-        try:
-            yield lockstep.process.pid
-        except Exception as error:
-            error.add_note(f"The end of Lockstep's log:\n{lockstep.log()[-4000:]}")
-            raise
+    return run_lockstepd(prefix, sections)
 
 
 class Jvm:

@@ -17,6 +17,11 @@
     "\"workerId\":\"%3$s\",\"topicName\":\"touch-order\",\"tenantId\":null,"                       \
     "\"variables\":{\"orderId\":{\"type\":\"String\",\"value\":\"order-%2$u\",\"valueInfo\":{}}}," \
     "\"priority\":0,\"businessKey\":\"order-%2$u\",\"extensionProperties\":{}}"
+
+#define INSTANCE_FORMAT                                                                            \
+    "{\"links\":[],\"id\":\"" UUID("5a05") "\","                                                   \
+    "\"definitionId\":\"bench:1:7d1c20e4-5a00-11f0-9c3b-0242ac120002\","                           \
+    "\"definitionKey\":\"bench\",\"ended\":false,\"suspended\":false,\"tenantId\":null}"
 /* clang-format on */
 
 static char *format_date(gint64 time_us)
@@ -41,6 +46,11 @@ static void write_tasks(GString *output, const struct batch *batch)
         g_string_append(output, task);
     }
     g_string_append_c(output, ']');
+}
+
+static void write_instance(GString *output, guint32 instance)
+{
+    g_string_printf(output, INSTANCE_FORMAT, instance);
 }
 
 static guint32 parse_task_id(const char *id)
@@ -69,4 +79,6 @@ const struct dialect camunda7 = {
             {"/lock", VERDICT_NONE},
             {"/extendLock", VERDICT_NONE},
         },
+    .start_path = "/engine-rest/process-definition/key/bench/start",
+    .write_instance = write_instance,
 };

@@ -23,6 +23,12 @@ enum {
     "\"elementInstanceKey\":\"%" G_GUINT64_FORMAT "\",\"kind\":\"BPMN_ELEMENT\","                  \
     "\"listenerEventType\":\"UNSPECIFIED\",\"userTask\":null,\"tags\":[],"                         \
     "\"rootProcessInstanceKey\":\"%" G_GUINT64_FORMAT "\"}"
+
+#define INSTANCE_FORMAT                                                                            \
+    "{\"processDefinitionId\":\"bench\",\"processDefinitionVersion\":1,"                           \
+    "\"tenantId\":\"<default>\",\"variables\":{},\"tags\":[],"                                     \
+    "\"processDefinitionKey\":\"%" G_GUINT64_FORMAT "\","                                          \
+    "\"processInstanceKey\":\"%" G_GUINT64_FORMAT "\"}"
 /* clang-format on */
 
 static const char topology[] =
@@ -48,6 +54,12 @@ static void write_jobs(GString *output, const struct batch *batch)
     g_string_append(output, "]}");
 }
 
+static void write_instance(GString *output, guint32 instance)
+{
+    g_string_printf(output, INSTANCE_FORMAT, first_key,
+                    first_key + (guint64)instance * KEYS_PER_JOB + INSTANCE_KEY);
+}
+
 static guint32 parse_job_key(const char *key)
 {
     return (guint32)((strtoull(key, NULL, 10) - first_key) / KEYS_PER_JOB);
@@ -68,4 +80,6 @@ const struct dialect camunda8 = {
             {"/failure", VERDICT_FAILED},
             {"", VERDICT_NONE}, /* PATCH, which renews the lock. */
         },
+    .start_path = "/v2/process-instances",
+    .write_instance = write_instance,
 };

@@ -1,4 +1,4 @@
-/* What differs between the two engines' job APIs: paths, field names and the shape of a job. */
+/* What differs between the two engines' APIs: paths, field names and the shapes of replies. */
 #ifndef BENCH_DIALECT_H
 #define BENCH_DIALECT_H
 
@@ -42,6 +42,9 @@ struct dialect {
     const char *job_path;
     guint32 (*parse_job_id)(const char *id);
     struct command commands[MAX_COMMANDS];
+
+    const char *start_path;
+    void (*write_instance)(GString *output, guint32 instance);
 };
 
 extern const struct dialect camunda7;

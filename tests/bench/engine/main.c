@@ -1,10 +1,14 @@
 /* An engine that costs almost nothing, so that the worker is the bottleneck. It hands out endless
- * jobs of one type in both dialects and counts the answers. Locks never expire.
+ * jobs of one type in both dialects and counts the answers. Locks never expire. It also counts
+ * what an outbox sends: starts of the process `bench`, and published events.
  *
  * Usage: endless-engine DELAY_MS
- *   GET /bench/ledger    the counts
- *   POST /bench/close    hand out no more jobs
+ *   GET /bench/ledger     the counts of jobs
+ *   POST /bench/close     hand out no more jobs
+ *   POST /bench/events    an http destination
+ *   GET /bench/arrivals   the counts of starts and events
  */
+#include "arrivals.h"
 #include "dialect.h"
 #include "http.h"
 #include "ledger.h"
@@ -85,6 +89,8 @@ static bool serve_dialect(const struct dialect *dialect, const struct request *r
 {
     if (strcmp(request->path, dialect->fetch_path) == 0)
         fetch(dialect, request->body, reply);
+    else if (strcmp(request->path, dialect->start_path) == 0)
+        dialect->write_instance(reply->body, arrivals_count(request->body));
     else if (g_str_has_prefix(request->path, dialect->job_path) && settle(dialect, request))
         reply->status = 204;
     else
@@ -102,6 +108,17 @@ static bool serve_control(const struct request *request, struct reply *reply)
     return true;
 }
 
+static bool serve_arrivals(const struct request *request, struct reply *reply)
+{
+    if (strcmp(request->path, "/bench/events") == 0)
+        arrivals_count(request->body);
+    else if (strcmp(request->path, "/bench/arrivals") == 0)
+        arrivals_write_json(reply->body);
+    else
+        return false;
+    return true;
+}
+
 static void serve(const struct request *request, struct reply *reply)
 {
     reply->status = 200;
@@ -109,7 +126,7 @@ static void serve(const struct request *request, struct reply *reply)
         if (serve_dialect(dialects[i], request, reply))
             return;
     }
-    if (serve_control(request, reply))
+    if (serve_control(request, reply) || serve_arrivals(request, reply))
         return;
     warnx("refused %s %s %s", request->method, request->path, request->body);
     ledger_count_refusal();
