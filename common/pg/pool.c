@@ -108,6 +108,8 @@ static void on_greeting(void *arg, const struct pg_reply *reply)
     pg_session_on_notification(session, pool->notified);
     g_ptr_array_add(pool->sessions, session);
     health_set(&pool->health, HEALTH_UP, NULL);
+    if (pool->notified)
+        pool->notified(NULL);
     pg_pool_give(pool, session);
     grow(pool);
 }

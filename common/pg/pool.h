@@ -15,7 +15,7 @@ struct pg_pool;
 struct pg_pool *pg_pool_new(const struct config *config, const char *program, int64_t size,
                             callback *changed, void *arg);
 
-/* See pg_session_on_notification. Call it before the loop runs. */
+/* `notified` is also called for each new session, which has missed what came before it. */
 void pg_pool_on_notification(struct pg_pool *pool, callback *notified);
 
 /* NULL when none is free. */

@@ -13,7 +13,6 @@ static void start(const struct config *config)
     targets_create(round_soon);
     outbox.pool = pg_pool_new(config, "lockstep-outbox", 1, round_resume, NULL);
     pg_pool_on_notification(outbox.pool, round_soon);
-    round_soon(NULL);
 }
 
 static void drain(void)

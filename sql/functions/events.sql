@@ -122,10 +122,10 @@ begin
             (select l.business_id from lockstep.links l
              where l.instance_id in (job.instance, job.root) and l.engine = job.engine
              order by l.started_at desc limit 1)),
-            job.root <> job.instance and exists (
+            job.root <> job.instance and job.waited < 60000 and exists (
                 select from lockstep.links l
-                where l.instance_id is null and l.engine = job.engine and l.started_at
-                    between now() - interval '30s' and now() - job.waited * interval '1ms')
+                where l.instance_id is null and l.engine = job.engine
+                    and l.started_at <= now() - job.waited * interval '1ms')
         from rows from (jsonb_to_recordset(p_jobs)
                 as (engine text, instance text, root text, event uuid, waited bigint))
             with ordinality as job (engine, instance, root, event, waited, n)

@@ -39,7 +39,8 @@ begin
         continue when (e.sending and e.claims = r.claims) is not true;
         if r.link is not null then
             update lockstep.links set state = r.state,
-                instance_id = coalesce(instance_id, r.instance)
+                instance_id = coalesce(instance_id, r.instance),
+                started_at = case when instance_id is null then now() else started_at end
             where event_id = r.link;
         end if;
         if r.ended_link is not null then
@@ -58,6 +59,7 @@ begin
             perform lockstep.outbox_shunt(v_found.address, lockstep.message_siding(e.name),
                 'waiting', v_due_at);
         elsif v_due_at is null then
+            delete from lockstep.links where event_id = e.id;
             perform lockstep.outbox_free_cancels(e.target, e.key);
         end if;
     end loop;
@@ -91,7 +93,7 @@ begin
     if e.kind = 'start' and p_engine is not null then
         insert into lockstep.links (event_id, position, engine, process, business_id, tenant)
         values (e.id, e.position, p_engine, e.name, e.business_id, e.tenant)
-        on conflict (event_id) do update set started_at = now();
+        on conflict (event_id) do nothing;
     end if;
     return json_build_object(
         'id', e.id, 'key', e.key, 'siding', e.siding, 'position', e.position, 'claims', e.claims,
