@@ -63,7 +63,7 @@ def parse_options() -> argparse.Namespace:
     )
     add = parser.add_argument
     rows = [*(row.name for row in rows_of("camunda7")), *(r.name for r in outbox.ROWS), "outbox"]
-    add("--quick", action="store_true", help=f"only the endless engine, {QUICK_SECONDS} s a turn")
+    add("--quick", action="store_true", help=f"only the endless jobs, {QUICK_SECONDS} s a turn")
     add("--dialect", nargs="+", choices=["7", "8"], default=["7"], help="default: 7")
     add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help="default: all")
     add("--contenders", nargs="+", type=contender_name, metavar="NAME", help="default: the rows'")
@@ -80,7 +80,7 @@ def parse_options() -> argparse.Namespace:
     if not any(chosen_rows(options).values()) and not chosen_outbox_rows(options):
         parser.error(
             "the real engine's rows need --dialect 7, without --quick; "
-            "the outbox's take no --contenders"
+            "the outbox's take neither --quick nor --contenders"
         )
     return options
 
@@ -98,7 +98,7 @@ def chosen_rows(options: argparse.Namespace) -> dict[Dialect, list[Row]]:
 
 
 def chosen_outbox_rows(options: argparse.Namespace) -> list[outbox.Row]:
-    names = set() if options.contenders else set(options.rows)
+    names = set() if options.quick or options.contenders else set(options.rows)
     return [row for row in outbox.ROWS if names & {row.name, "outbox"}]
 
 
