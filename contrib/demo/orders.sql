@@ -5,8 +5,8 @@ insert into shop.products (sku, price, received, in_stock) values
     ('mug', 7.50, 500, 500),
     ('teapot', 21.00, 500, 500);
 
-select shop.place_order(
-    'order-' || to_char(n, 'FM000'), (array['kettle', 'mug', 'teapot'])[1 + n % 3], 1 + n % 2)
+select count(shop.place_order(
+    'order-' || to_char(n, 'FM000'), (array['kettle', 'mug', 'teapot'])[1 + n % 3], 1 + n % 2))
 from generate_series(1, 300) n;
 commit;
 
