@@ -6,7 +6,18 @@ from pathlib import Path
 from camunda8.steps import MODELS
 from harness import maven
 from harness.camunda7 import QUICK_JVM
-from harness.models import Call, Choice, Parallel, Process, Subprocess, Task, UserTask
+from harness.models import (
+    Call,
+    Choice,
+    Fork,
+    Loop,
+    Parallel,
+    Process,
+    Receive,
+    Subprocess,
+    Task,
+    UserTask,
+)
 
 ORDER = Process(
     "order", [Task("reserve", headers={"shelf": "7"}, catch={"NO_STOCK": [UserTask("call")]})]
@@ -19,9 +30,13 @@ EVERY_CONSTRUCT = Process(
         UserTask("review", listeners={"creating": "created", "completing": "completed"}),
         Parallel([[Task("c")], [Call("order", catch={"X": []})]]),
         Choice("approved", [Task("d")]),
+        Loop("again", [Receive("paid"), Fork([Receive("packed", as_task=True)])]),
+        UserTask("wait", on_message={"nudge": [Call("order", bare=True)]}),
         Subprocess([Subprocess([])], catch={"X": []}, handle={None: [Task("e")]}),
     ],
     handle={"Y": []},
+    on_message={"remark": []},
+    start_message="placed",
     version_tag="2",
     retries=5,
 )

@@ -93,7 +93,7 @@ def test_an_instance_started_by_others_has_none(app, db, order, outbox):
 
 def test_a_handler_does_not_see_the_variable_that_carries_the_link(app, db, order, outbox):
     seen = "update effects set note = job.variables::text;"
-    work = app.serve(function(seen, arguments="n int"))
+    work = app.serve(function(seen), variables="*")
 
     outbox.start_process(work.type, order, {"n": 7})
 

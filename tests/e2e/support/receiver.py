@@ -1,6 +1,6 @@
 """The other end of an http destination."""
 
-from camunda8.loopback import LoopbackServer
+from harness.loopback import LoopbackServer
 from harness.web import Reply
 
 
