@@ -149,8 +149,10 @@ static char *write_statement(const struct signature *signature, const char *give
     append_arguments(sql, signature, given);
     g_string_append_printf(sql,
                            ") as r where %s and lockstep.job_is_new($1, $2, $11) "
-                           "returning types, outcome, variables, error_code, error_message",
-                           json_string(signature->description, "unchanged"));
+                           "returning types, outcome, variables, error_code, error_message, "
+                           "lockstep.close_job(%s)",
+                           json_string(signature->description, "unchanged"),
+                           signature->config->group_commit ? "false" : "true");
     return g_string_free(sql, FALSE);
 }
 

@@ -69,20 +69,19 @@ enum record_column {
 };
 
 /*
- * The statement that runs the handler and records its outcome. `given` has a character for each
- * input, '-' where its default applies. After the job's parameters it takes one for each input
- * given, and three for a context: headers, retries and variables.
+ * The statement that runs the handler, records its outcome and cleans the session. `given` has a
+ * character for each input, '-' where its default applies. After the job's parameters it takes one
+ * for each input given, and three for a context: headers, retries and variables.
  *
  * It returns no row, and runs nothing, if the job has a record or the function was replaced.
  */
 struct pg_statement *signature_statement(struct signature *signature, const char *given);
 
 /*
- * The statement before it takes the timeout and call_audit_context(); the one after it, whether to
- * wait for the disk. Without the connection check, a dead executor's handler would keep its locks.
+ * The statement before it takes the timeout and call_audit_context(). Without the connection check,
+ * a dead executor's handler would keep its locks.
  */
 #define OPEN_JOB                                                                                   \
     "select pg_catalog.set_config('statement_timeout', $1, true), "                                \
     "pg_catalog.set_config('client_connection_check_interval', '1s', true), "                      \
     "pg_catalog.set_config('lockstep.job', $2, true)"
-#define CLOSE_JOB "select lockstep.close_job($1)"

@@ -21,19 +21,17 @@ static PGresult *run_call(PGconn *connection, const struct job_config *config,
 {
     g_autofree char *context = call_audit_context(job);
     const char *opening[] = {NUMBER(config->timeout), context};
-    g_autoptr(PGresult) opened = NULL, rows = NULL, closed = NULL;
+    g_autoptr(PGresult) opened = NULL;
 
     /* With its idempotency key, an operation that has run for real would not be tried. */
     call->values->pdata[PARAMETER_OPERATION] = NULL;
     PQsetNoticeReceiver(connection, show_notice, NULL);
     if (database_execute(connection, "begin", error))
         opened = database_query(connection, OPEN_JOB, 2, opening, error);
-    if (opened)
-        rows = database_query(connection, call->statement->sql, (int)call->values->len,
-                              (const char *const *)call->values->pdata, error);
-    if (rows)
-        closed = database_query(connection, CLOSE_JOB, 1, (const char *[]){"t"}, error);
-    return closed ? g_steal_pointer(&rows) : NULL;
+    if (!opened)
+        return NULL;
+    return database_query(connection, call->statement->sql, (int)call->values->len,
+                          (const char *const *)call->values->pdata, error);
 }
 
 static void print_outcome(const PGresult *rows, bool as_json)

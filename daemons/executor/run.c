@@ -101,16 +101,15 @@ static void on_ended(void *arg, const struct pg_reply *reply)
 
 static void send_transaction(struct task *task, const struct call *call)
 {
-    static struct pg_statement open_job = {OPEN_JOB}, close_job = {CLOSE_JOB};
+    static struct pg_statement open_job = {OPEN_JOB};
     const struct job_config *config = task->type->config;
     g_autofree char *context = call_audit_context(task->job);
 
     pg_execute(task->session, &open_job, 2, (const char *[]){task->type->timeout, context});
     pg_query(task->session, call->statement, (int)call->values->len,
              (const char *const *)call->values->pdata);
-    pg_execute(task->session, &close_job, 1, (const char *[]){config->group_commit ? "f" : "t"});
-    /* The server enforces the timeout, once for the handler and once for its deferred triggers. */
-    pg_commit(task->session, 2 * config->timeout + PG_DEADLINE, on_ended, task);
+    /* The server enforces the timeout; the deadline is for when it does not answer at all. */
+    pg_commit(task->session, config->timeout + PG_DEADLINE, on_ended, task);
 }
 
 void run_start(struct task *task)
