@@ -16,6 +16,7 @@ from harness.models import (
     Receive,
     Subprocess,
     Task,
+    Timer,
     UserTask,
 )
 
@@ -29,6 +30,7 @@ EVERY_CONSTRUCT = Process(
         Task("b", listeners={"start": "before", "end": "after"}),
         UserTask("review", listeners={"creating": "created", "completing": "completed"}),
         Parallel([[Task("c")], [Call("order", catch={"X": []})]]),
+        Timer(0.5),
         Choice("approved", [Task("d")]),
         Loop("again", [Receive("paid"), Fork([Receive("packed", as_task=True)])]),
         UserTask("wait", on_message={"nudge": [Call("order", bare=True)]}),

@@ -1,12 +1,13 @@
 """The BPMN that the stand-in runs."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from camunda8.engine import feel
 from camunda8.steps import ONE_TASK, answer, launch, refusal, take
-from harness.models import Call, Choice, Parallel, Process, Subprocess, Task, UserTask
+from harness.models import Call, Choice, Parallel, Process, Subprocess, Task, Timer, UserTask
 
 CAUGHT = {"NO_STOCK": [UserTask("caught")]}
 ANY = {None: [UserTask("any")]}
@@ -27,6 +28,33 @@ def test_a_join_waits_for_every_branch(client):
     answer(client, take(client, "b"))
     answer(client, take(client, "c"))
     assert client.finished(instance)
+
+
+def test_a_timer_wakes_an_open_poll_and_ends_with_its_instance(client):
+    model = Process("p", [Timer(0.5), Task("a")])
+    client.cancel(launch(client, model))
+    started = time.monotonic()
+    instance = launch(client, model)
+    (job,) = client.activate("a", requestTimeout=30_000)
+    assert time.monotonic() - started >= 0.5
+    assert job["processInstanceKey"] == instance
+
+
+def test_user_tasks_are_paged_by_their_creation_from_a_given_time(client):
+    model = Process("p", [UserTask("open")])
+    for _ in range(5):
+        launch(client, model)
+        client.settle()
+    tasks = client.search("user-tasks")
+    since = tasks[2]["creationDate"]
+    query = {
+        "filter": {"creationDate": {"$gte": since}},
+        "sort": [{"field": "creationDate", "order": "ASC"}],
+    }
+    first = client.call("POST", "/user-tasks/search", query | {"page": {"limit": 2}})
+    rest = {"page": {"after": first["page"]["endCursor"]}}
+    second = client.call("POST", "/user-tasks/search", query | rest)
+    assert first["items"] + second["items"] == tasks[2:]
 
 
 def test_a_choice_without_its_variable_is_an_incident(client):

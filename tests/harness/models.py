@@ -60,6 +60,11 @@ class Receive:
 
 
 @dataclass(frozen=True)
+class Timer:
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Call:
     """A call activity that hands on its variables and business key, unless it is `bare`."""
 
@@ -106,7 +111,7 @@ class Loop:
     steps: Steps
 
 
-Step = Task | UserTask | Receive | Call | Subprocess | Parallel | Fork | Choice | Loop
+Step = Task | UserTask | Receive | Timer | Call | Subprocess | Parallel | Fork | Choice | Loop
 
 
 @dataclass(frozen=True)
@@ -240,6 +245,11 @@ class _Writer:
             case Receive():
                 activity = self.receive(scope, step)
                 return activity, activity
+            case Timer():
+                event = self.add(scope, "intermediateCatchEvent", "timer")
+                definition = SubElement(event, "timerEventDefinition")
+                SubElement(definition, "timeDuration").text = f"PT{step.seconds:g}S"
+                return event, event
             case Task():
                 activity = self.add(scope, "serviceTask", "task", step.id)
                 (self.zeebe_task if self.zeebe else self.external_task)(activity, step)

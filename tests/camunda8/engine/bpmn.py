@@ -1,5 +1,6 @@
 """Reads Zeebe BPMN. What the stand-in could not run faithfully is refused at deployment."""
 
+import re
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -35,6 +36,7 @@ _KINDS = {
     ("task", None): "pass",
     ("intermediateThrowEvent", None): "pass",
     ("intermediateCatchEvent", "message"): "receive",
+    ("intermediateCatchEvent", "timer"): "timer",
     ("receiveTask", None): "receive",
     ("serviceTask", None): "job",
     ("sendTask", None): "job",
@@ -118,6 +120,11 @@ class Element:
                 if self.kind != "message_start" or not self.interrupts:
                     subscription = _required(message, "subscription")
                     self.correlation_key = feel.parse(subscription.get("correlationKey"))
+            case "timer":
+                duration = event.findtext("timeDuration", "", _NAMESPACES).strip()
+                if not (seconds := re.fullmatch(r"PT(\d+(?:\.\d+)?)S", duration)):
+                    raise unsupported(f"{self.id}, a timer that is not a number of seconds")
+                self.milliseconds = 1000 * float(seconds[1])
             case "error_start" | "error_boundary" | "error_end":
                 reference = event.get("errorRef")
                 self.error_code = shared[reference].get("errorCode") if reference else None

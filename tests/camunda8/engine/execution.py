@@ -163,6 +163,9 @@ class Execution:
             case "receive":
                 address = yield from self._address(node, element)
                 return (yield from self._cluster.messages.receive(node, address))
+            case "timer":
+                self._cluster.clock.after(element.milliseconds, partial(self._ring, node))
+                yield
             case "call":
                 return (yield from self._call(node))
             case "error_end":
@@ -176,6 +179,10 @@ class Execution:
             case _:
                 return payload
         return None
+
+    def _ring(self, timer):
+        self.resume(timer)
+        self.run()
 
     def _call(self, node):
         element, instance = node.element, node.instance

@@ -1,8 +1,11 @@
 """The search index, which learns of each change only after a lag."""
 
 import base64
+import json
+import re
 import time
 from collections import defaultdict, deque
+from datetime import datetime
 
 from camunda8.engine.rejections import not_found, unsupported
 
@@ -13,6 +16,7 @@ _OPERATORS = {
     "$neq": lambda value, wanted: value != wanted,
     "$in": lambda value, wanted: value in wanted,
     "$notIn": lambda value, wanted: value not in wanted,
+    "$gte": lambda value, wanted: value is not None and _moment(value) >= _moment(wanted),
     "$exists": lambda value, wanted: (value is not None) == wanted,
 }
 
@@ -35,8 +39,8 @@ class Search:
     def query(self, kind, request):
         self._catch_up()
         page = request.get("page", {})
-        if request.get("sort") or "before" in page:
-            raise unsupported("sorting, or paging backwards")
+        if "before" in page:
+            raise unsupported("paging backwards")
         found = self._records[kind].items()
         filters = dict(request.get("filter", {}))
         for variable in filters.pop("variables", ()):
@@ -44,8 +48,9 @@ class Search:
             found = [(key, record) for key, record in found if key in owners]
         for name, wanted in filters.items():
             found = [(key, record) for key, record in found if _matches(record, name, wanted)]
-        after = int(base64.b64decode(page["after"])) if "after" in page else 0
-        rest = sorted((int(key), record) for key, record in found if int(key) > after)
+        after = json.loads(base64.b64decode(page["after"])) if "after" in page else []
+        ranked = sorted((_rank(key, each, request.get("sort", ())), each) for key, each in found)
+        rest = [(rank, record) for rank, record in ranked if rank > after]
         shown = rest[page.get("from", 0) :][: page.get("limit", DEFAULT_LIMIT)]
         return {
             "items": [record for _, record in shown],
@@ -71,8 +76,21 @@ class Search:
             self._records[kind][key] = record
 
 
-def _cursor(key):
-    return base64.b64encode(str(key).encode()).decode()
+def _rank(key, record, sort):
+    """A record's place in the result. Its key breaks ties."""
+    if any(by["field"] != "creationDate" or by.get("order", "ASC") != "ASC" for by in sort):
+        raise unsupported(f"the order {sort}")
+    return [*(record[by["field"]] for by in sort), int(key)]
+
+
+def _cursor(rank):
+    return base64.b64encode(json.dumps(rank).encode()).decode()
+
+
+def _moment(text):
+    if not re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", str(text)):
+        raise unsupported(f"comparing with {text}, which is no RFC 3339 time")
+    return datetime.fromisoformat(text)
 
 
 def _matches(record, name, wanted):
