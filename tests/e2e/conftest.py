@@ -19,10 +19,12 @@ pytest.register_assert_rewrite("e2e.support")
 from camunda8 import Client as Camunda8Client
 from camunda8 import StandIn
 from e2e.support.application import Application, Gate
-from e2e.support.databases import OWNER, copy_template, prepare
+from e2e.support.databases import OWNER, add_role, copy_template, prepare
 from e2e.support.traffic import EngineProxy
 from harness import BUILD
 from harness.camunda7 import Camunda7, Client
+from harness.models import Process
+from harness.pgbouncer import pgbouncer
 from harness.postgres import Database, Postgres
 
 PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
@@ -162,3 +164,57 @@ def gate(app):
     """Closed at first. It depends on `app` so that it opens before the daemon has to drain."""
     with Gate(app.db) as gate:
         yield gate
+
+
+@pytest.fixture
+def route():
+    """How the daemon and the application reach the database; `by_both_routes` varies it."""
+    return "direct"
+
+
+@pytest.fixture
+def accounts(route, admin, db, unique):
+    """The daemon's and the application's: the owner's, or roles of their own behind PgBouncer."""
+    if route == "direct":
+        yield db, db
+        return
+    worker = add_role(admin, db, f"{unique}_worker")
+    caller = add_role(admin, db, f"{unique}_caller", member_of="lockstep_app")
+    db.execute(f"grant all on effects, attempts to {worker.user}")
+    db.execute("select lockstep.grant_worker(%s)", worker.user)
+    with pgbouncer(worker, 4) as pooled_worker, pgbouncer(caller, 4) as pooled_caller:
+        yield pooled_worker, pooled_caller
+
+
+@pytest.fixture
+def order(app):
+    """A business id that no other test uses on the shared engine."""
+    return app.name("order")
+
+
+@pytest.fixture
+def deploy(app):
+    """Deploys steps as a process of this test's own, and returns its key."""
+
+    def deploy(*steps, name="process", tenant=None, **options):
+        app.engine.deploy(Process(app.name(name), steps, **options), tenant)
+        return app.name(name)
+
+    return deploy
+
+
+@pytest.fixture
+def paid(app):
+    return app.name("paid")
+
+
+@pytest.fixture
+def launch(engine, order):
+    """Starts an instance that both engines correlate by `order`."""
+    return lambda process: engine.start(process, {"key": order}, business_key=order)
+
+
+@pytest.fixture
+def sent(dialect):
+    """The status of a message that has found its receiver, as far as its sender can tell."""
+    return "delivered" if dialect == "camunda7" else "accepted"
