@@ -1,5 +1,5 @@
 """Runs a few hundred orders through PostgreSQL, Camunda 7 and Lockstep, kills the executor
-midway, and shows that every start and every step took effect once."""
+midway, and shows that every start, step and payment callback took effect once."""
 
 import argparse
 import os
@@ -10,15 +10,18 @@ from pathlib import Path
 
 from demo.audit import audit
 from demo.background import fork_keeper
+from demo.provider import Provider
 from demo.shop import Shop, open_shop
 from demo.trade import fulfil_orders
 from harness import BUILD, CHECKOUT
 from harness.postgres import program
 
+SUCCESS = "Every start, step and callback took effect once."
+
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("contrib/demo/run", description=__doc__)
-    parser.add_argument("--keep", action="store_true", help="leave it running, to look around")
+    parser.add_argument("--keep", action="store_true", help="leave it running, with the wizard")
     parser.add_argument("--prefix", type=Path, help="an installed Lockstep; default: build one")
     return parser.parse_args()
 
@@ -31,11 +34,16 @@ def build_lockstep() -> Path:
 def print_tour(shop: Shop) -> None:
     lockstep = shop.lockstep
     print(f"""
-The shop is still running. To look around:
+The shop is still running. The wizard is at
+
+    {shop.wizard_url}/
+
+To look around:
 
     alias lockstepctl='{lockstep.lockstepctl} -c {lockstep.config}'
     lockstepctl status
     lockstepctl outbox --business-id order-001
+    lockstepctl inbox --all --business-id order-001
     lockstepctl jobs --business-id order-001
     lockstepctl try price-order '{{"orderId": "order-001"}}'
     {program("psql")} '{shop.database.conninfo}' -c 'table shop.products'
@@ -56,19 +64,18 @@ def main() -> int:
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))  # Stops the servers.
 
     with open_shop(prefix) as shop:
+        provider = Provider(shop)
         try:
-            fulfil_orders(shop)
+            fulfil_orders(shop, provider)
         except TimeoutError as error:
             print(f"\nGave up: {error}. Lockstep's log ends:\n{shop.lockstep.log()[-2000:]}")
         status = 0 if audit(shop) else 1
         print()
-        print(
-            "FAILED: see the counts above." if status else "Every start and step took effect once."
-        )
+        print("FAILED: see the counts above." if status else SUCCESS)
         if detach:
             print_tour(shop)
             detach(status)
-            signal.pause()
+            provider.serve_forever()
     return status
 
 

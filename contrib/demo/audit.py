@@ -12,6 +12,9 @@ DISCREPANCIES = {
     "payments that differ from their invoice": """
         select count(*) from shop.payments join shop.invoices using (order_id)
         where amount <> total""",
+    "receipts that differ from their invoice": """
+        select count(*) from shop.receipts join shop.invoices using (order_id)
+        where amount <> total""",
     "products whose stock does not add up": """
         select count(*) from shop.products p
         where received - in_stock <> (
@@ -21,6 +24,15 @@ DISCREPANCIES = {
         select count(*) from shop.orders o
         where version <> (select count(*) from lockstep.transitions where entity_id = o.id)""",
     "retries spent": "select count(*) from lockstep.job_failures",
+}
+
+# Each of these must have happened, or the run shows nothing about it.
+HAZARDS = {
+    "callbacks came twice": "select count(*) from lockstep.inbox_events where duplicates > 0",
+    "callbacks came before their process waited for them": """
+        select count(*)
+        from lockstep.inbox_events e join lockstep.processed_jobs j using (business_id)
+        where j.job_type = 'charge-customer' and e.finished_at < j.processed_at""",
 }
 
 
@@ -42,9 +54,11 @@ def audit(shop: Shop) -> bool:
 
     wrong = {what: shop.database.value(query) for what, query in DISCREPANCIES.items()}
     wrong["incidents in the engine"] = len(shop.engine.incidents(PROCESS))
-    print()
-    for what, count in wrong.items():
-        print(count, what)
+    met = {what: shop.database.value(query) for what, query in HAZARDS.items()}
+    for findings in (met, wrong):
+        print()
+        for what, count in findings.items():
+            print(count, what)
 
     all_once = all(0 < due == once and not extra for _, due, once, _, extra in steps)
-    return all_once and not any(wrong.values())
+    return all_once and all(met.values()) and not any(wrong.values())

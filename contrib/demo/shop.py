@@ -1,4 +1,4 @@
-"""Starts the shop's three servers, and sets them up as an operator would."""
+"""Starts the shop's servers, and sets them up as an operator would."""
 
 import shutil
 import textwrap
@@ -7,10 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from demo import FILES, PROCESS
+from demo import FILES
+from demo.pages import Pages
 from harness.camunda7 import Camunda7, Client
 from harness.lockstep import Lockstep
 from harness.postgres import Database, Postgres
+from harness.processes import LOOPBACK, free_port
+
+# Left alone, an idle engine looks for due timers only every 5 to 60 seconds.
+PROMPT_TIMERS = {
+    "camunda.bpm.job-execution.wait-time-in-millis": 100,
+    "camunda.bpm.job-execution.max-wait": 100,
+}
 
 
 @dataclass(frozen=True)
@@ -18,18 +26,29 @@ class Shop:
     database: Database
     engine: Client
     lockstep: Lockstep
+    inbox_url: str
+    wizard_url: str
 
 
 @contextmanager
 def open_shop(prefix: Path) -> Iterator[Shop]:
     print("Starting PostgreSQL and Camunda 7")
-    with Postgres(fsync=True) as postgres, Camunda7(postgres.create_database("camunda")) as camunda:
+    inbox = f"{LOOPBACK}:{free_port()}"
+    with (
+        Postgres(fsync=True) as postgres,
+        Camunda7(postgres.create_database("camunda"), properties=PROMPT_TIMERS) as camunda,
+        Pages(f"http://{inbox}") as pages,
+    ):
         database = postgres.create_database("shop")
-        addresses = {"database": {"conninfo": database.conninfo}, "engine": {"url": camunda.url}}
+        addresses = {
+            "database": {"conninfo": database.conninfo},
+            "engine": {"url": camunda.url},
+            "inbox": {"listen": inbox, "allow_origin": pages.origin},
+        }
         with Lockstep(prefix, addresses) as lockstep:
             _install_config(lockstep)
             _set_up(lockstep, database)
-            yield Shop(database, camunda.client, lockstep)
+            yield Shop(database, camunda.client, lockstep, f"http://{inbox}", pages.origin)
 
 
 def load(database: Database, name: str) -> None:
@@ -46,14 +65,15 @@ def _install_config(lockstep: Lockstep) -> None:
 
 
 def _set_up(lockstep: Lockstep, database: Database) -> None:
-    _ctl(lockstep, "migrate")
+    run_ctl(lockstep, "migrate")
     load(database, "shop.sql")
-    _ctl(lockstep, "deploy", FILES / f"{PROCESS}.bpmn")
-    _ctl(lockstep, "check")
+    load(database, "returns.sql")
+    run_ctl(lockstep, "deploy", *sorted(FILES.glob("*.bpmn")))
+    run_ctl(lockstep, "check")
     print("$ lockstepd")
     lockstep.start()
 
 
-def _ctl(lockstep: Lockstep, command: str, *files: Path) -> None:
-    print("$ lockstepctl", command, *(file.name for file in files))
-    print(textwrap.indent(lockstep.ctl(command, *files).stdout, "    "), end="")
+def run_ctl(lockstep: Lockstep, *arguments: str | Path) -> None:
+    print("$ lockstepctl", *(each.name if isinstance(each, Path) else each for each in arguments))
+    print(textwrap.indent(lockstep.ctl(*arguments).stdout, "    "), end="")

@@ -1,8 +1,8 @@
--- The shop's tables, and one function for each service task of order-fulfillment.bpmn.
--- Load it after `lockstepctl migrate`, which creates the schema lockstep.
+-- The shop's tables, one function for each service task of order-fulfillment.bpmn, and one for the
+-- payment provider's callback. Load it after `lockstepctl migrate`, which creates Lockstep's schema.
 --
 -- Nothing here guards against running twice: no table has a unique order_id, and no function
--- looks whether its work is done already. Lockstep commits each job's writes once.
+-- looks whether its work is done already. Lockstep commits each job's and each event's writes once.
 create schema shop;
 
 create table shop.products (
@@ -38,6 +38,11 @@ create table shop.reservations (
 );
 
 create table shop.payments (
+    order_id text not null references shop.orders,
+    amount numeric(10, 2) not null
+);
+
+create table shop.receipts (
     order_id text not null references shop.orders,
     amount numeric(10, 2) not null
 );
@@ -97,6 +102,14 @@ $$;
 create function shop.charge_customer(p_order_id text, p_total numeric) returns void
 language sql as $$
     insert into shop.payments (order_id, amount) values (p_order_id, p_total);
+$$;
+
+-- The provider's callback. Arguments are keys of its body. If the process is not waiting for the
+-- message yet, the outbox keeps it until it is.
+create function shop.on_payment(p_order_id text, p_amount numeric) returns void
+language sql as $$
+    insert into shop.receipts (order_id, amount) values (p_order_id, p_amount);
+    select lockstep.send_message('payment-received', p_order_id);
 $$;
 
 create function shop.ship_order(p_order_id text, out parcel bigint)
