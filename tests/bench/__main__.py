@@ -22,8 +22,14 @@ rows of the outbox, which `--rows outbox` selects together, on the engine in C:
   finished               with a million finished rows,
   long-transaction       and under a long-running transaction, each against an empty outbox
   hot-key                events published on one key, which leave one at a time
+rows of the inbox, which `--rows inbox` selects together, on the engine in C:
+  events-8, events-32    signed events acknowledged, against a plain insert; no handler runs
+  handled-32             the same while the handler runs, on the same cores
+  answer, answer-p95     from the engine showing a user task to its waiter's answer
+  crowded-p95            the same while 5,000 others wait
+  waiters                PSS of lockstepd and its children with 5,000 waiters
 
-contenders, which leave the outbox's rows out:
+contenders, which leave the outbox's and the inbox's rows out:
   lockstep, lockstep-group
   java-jdbc-N, java-call-N   N tuned clients (threads on Camunda 8); "default" is one, untuned
 """
@@ -36,8 +42,8 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from bench import report
-from bench.outbox import report as outbox_report
+from bench import ratios, report
+from bench.inbox import rows as inbox
 from bench.outbox import rows as outbox
 from bench.rows import Row, Workload, rows_of
 from bench.stage import Sizes, Stage, open_stage
@@ -47,6 +53,7 @@ from harness import BUILD, CHECKOUT
 from harness.models import Dialect
 
 QUICK_SECONDS = 4
+PARTS = {"outbox": outbox.ROWS, "inbox": inbox.ROWS}
 
 T = TypeVar("T")
 
@@ -62,7 +69,8 @@ def parse_options() -> argparse.Namespace:
         "tests/bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    rows = [*(row.name for row in rows_of("camunda7")), *(r.name for r in outbox.ROWS), "outbox"]
+    rows = [row.name for row in rows_of("camunda7")]
+    rows += [*(row.name for part in PARTS.values() for row in part), *PARTS]
     add("--quick", action="store_true", help=f"only the endless jobs, {QUICK_SECONDS} s a turn")
     add("--dialect", nargs="+", choices=["7", "8"], default=["7"], help="default: 7")
     add("--rows", nargs="+", choices=rows, default=rows, metavar="ROW", help="default: all")
@@ -77,10 +85,10 @@ def parse_options() -> argparse.Namespace:
         options.seconds = QUICK_SECONDS if options.quick else Sizes.seconds
     if min(options.rounds, options.seconds, options.java_batch) <= 0 or options.warm_up < 0:
         parser.error("--rounds, --seconds and --java-batch must be positive, --warm-up 0 or more")
-    if not any(chosen_rows(options).values()) and not chosen_outbox_rows(options):
+    if not any(chosen_rows(options).values()) and not chosen_parts(options):
         parser.error(
             "the real engine's rows need --dialect 7, without --quick; "
-            "the outbox's take neither --quick nor --contenders"
+            "the outbox's and the inbox's take neither --quick nor --contenders"
         )
     return options
 
@@ -97,9 +105,13 @@ def chosen_rows(options: argparse.Namespace) -> dict[Dialect, list[Row]]:
     }
 
 
-def chosen_outbox_rows(options: argparse.Namespace) -> list[outbox.Row]:
+def chosen_parts(options: argparse.Namespace) -> dict[str, list[ratios.Row]]:
     names = set() if options.quick or options.contenders else set(options.rows)
-    return [row for row in outbox.ROWS if names & {row.name, "outbox"}]
+    return {
+        part: chosen
+        for part, rows in PARTS.items()
+        if (chosen := [row for row in rows if names & {row.name, part}])
+    }
 
 
 def install_lockstep(options: argparse.Namespace) -> Path | None:
@@ -144,15 +156,15 @@ def measure_rows(
     }
 
 
-def measure_outbox(
-    stage: Stage, dialect: Dialect, rows: Sequence[outbox.Row], rounds: int
-) -> outbox_report.Results:
-    results: dict[outbox.Trial, list[float]] = {}
-    for turn, trial in turns(outbox.trials_of(rows), rounds):
-        values = stage.outbox.measure(dialect, trial)
+def measure_part(
+    stage: Stage, part: str, dialect: Dialect, rows: Sequence[ratios.Row], rounds: int
+) -> ratios.Results:
+    results: dict[ratios.Trial, list[float]] = {}
+    for turn, trial in turns(ratios.trials_of(rows), rounds):
+        values = stage.parts[part].measure(dialect, trial)
         results.setdefault(trial, []).extend(values)
         figure = f"{report.number(median(values))} {trial.unit}"
-        print(f"Outbox, round {turn}: {trial.title} {figure}", flush=True)
+        print(f"{part.title()}, round {turn}: {trial.title} {figure}", flush=True)
     return results
 
 
@@ -166,9 +178,9 @@ def main() -> None:
             for workload, samples in results.items():
                 report.print_medians(dialect, workload, samples)
             report.print_ratios(dialect, rows, results)
-            if outbox_rows := chosen_outbox_rows(options):
-                values = measure_outbox(stage, dialect, outbox_rows, options.rounds)
-                outbox_report.print_ratios(dialect, outbox_rows, values)
+            for part, part_rows in chosen_parts(options).items():
+                values = measure_part(stage, part, dialect, part_rows, options.rounds)
+                ratios.print_ratios(part, dialect, part_rows, values)
     print("\nThe effects matched the completions in every measurement.")
 
 

@@ -1,19 +1,16 @@
 """Throughput against an engine that costs almost nothing and never runs out of jobs."""
 
-import functools
-import os
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-from bench import SOURCE
+from bench import programs
 from bench.usage import Meter, Sample
 from bench.work import Effects, MismatchError, Template, check_effects
 from bench.workers import Assignment, Worker
-from harness import BUILD, web
+from harness import web
 from harness.models import Dialect
 from harness.processes import LOOPBACK
 from harness.waiting import wait_for_value, wait_until
@@ -58,27 +55,21 @@ class Engine:
     def arrivals(self) -> Arrivals:
         return Arrivals(**web.request("GET", f"{self.url}/bench/arrivals").json)
 
+    def show_tasks(self, instances: range) -> float:
+        """Give each a user task, and return when that was, on the clock of `time.monotonic`."""
+        body = f'{{"first": {instances[0]}, "last": {instances[-1]}}}'.encode()
+        return float(web.request("POST", f"{self.url}/bench/tasks", body).json)
+
     def run_dry(self) -> None:
         """Hand out no more jobs, and wait for an answer to each that is out."""
         web.request("POST", f"{self.url}/bench/close")
         wait_for_value(lambda: self.ledger().open, 0)
 
 
-@functools.cache
-def _build() -> Path:
-    program = BUILD / "bench/endless-engine"
-    program.parent.mkdir(parents=True, exist_ok=True)
-    glib = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True)
-    flags = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
-    sources = sorted(SOURCE.glob("engine/*.c"))
-    fresh = program.with_suffix(f".{os.getpid()}")  # Another run may be using the program.
-    subprocess.run(["cc", *flags, "-o", fresh, *sources, *glib.split()], check=True)
-    return fresh.replace(program)
-
-
 @contextmanager
 def run_engine(delay_ms: int) -> Iterator[Engine]:
-    with subprocess.Popen([_build(), str(delay_ms)], stdout=subprocess.PIPE) as process:
+    program = programs.build("endless-engine", "engine")
+    with subprocess.Popen([program, str(delay_ms)], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout
             yield Engine(process.pid, f"http://{LOOPBACK}:{int(process.stdout.readline())}")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench import endless, real
-from bench.outbox import trials
+from bench.inbox import trials as inbox_trials
+from bench.outbox import trials as outbox_trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
 from bench.usage import Sample
 from bench.work import Template
@@ -30,7 +31,8 @@ class Sizes:
     waiting_tasks: int = 1500
     parallel_instances: int = 20
     idle_starts: int = 20
-    outbox: trials.Sizes = field(default_factory=trials.Sizes)
+    outbox: outbox_trials.Sizes = field(default_factory=outbox_trials.Sizes)
+    inbox: inbox_trials.Sizes = field(default_factory=inbox_trials.Sizes)
 
 
 @contextmanager
@@ -67,9 +69,12 @@ class Stage:
         return run(worker, instances)
 
     @functools.cached_property
-    def outbox(self) -> trials.Trials:
+    def parts(self) -> dict[str, outbox_trials.Trials | inbox_trials.Trials]:
         assert self._prefix, "Lockstep is not installed"
-        return trials.Trials(self._template, self._prefix, self._sizes.outbox)
+        return {
+            "outbox": outbox_trials.Trials(self._template, self._prefix, self._sizes.outbox),
+            "inbox": inbox_trials.Trials(self._template, self._prefix, self._sizes.inbox),
+        }
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:
         if contender in LOCKSTEP_SETTINGS:

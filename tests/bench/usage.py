@@ -24,7 +24,7 @@ def _cpu_seconds(pid: int) -> float:
     return sum(int(ticks) for four in times for ticks in four) / os.sysconf("SC_CLK_TCK")
 
 
-def _pss_megabytes(pid: int) -> float:
+def pss_megabytes(pid: int) -> float:
     rollups = "".join(_read_family(pid, "smaps_rollup"))
     return sum(map(int, re.findall(r"^Pss: +(\d+) kB", rollups, re.MULTILINE))) / 1024
 
@@ -51,4 +51,4 @@ class Meter:
         worker, postgres, engine = (
             (_cpu_seconds(pid) - started) * 1e6 / jobs for pid, started in self._started.items()
         )
-        return Sample(figure, worker, postgres, engine, _pss_megabytes(self._worker))
+        return Sample(figure, worker, postgres, engine, pss_megabytes(self._worker))

@@ -25,6 +25,10 @@ class Effects:
     jobs: int
     order_sum: int
 
+    @classmethod
+    def read(cls, database: Database, query: str) -> "Effects":
+        return cls(*map(int, database.rows(query)[0]))
+
 
 _EFFECTS = {
     "orders": "select sum(version), sum(version * substr(id, 7)::bigint) from bench.orders",
@@ -34,9 +38,9 @@ _EFFECTS = {
 
 def check_effects(database: Database, completed: Effects) -> None:
     for table, query in _EFFECTS.items():
-        found = Effects(*map(int, database.rows(query)[0]))
+        found = Effects.read(database, query)
         if found != completed:
-            raise MismatchError(f"the engine saw {completed}, but bench.{table} shows {found}")
+            raise MismatchError(f"{completed} were done, but bench.{table} shows {found}")
 
 
 class Template:

@@ -55,3 +55,11 @@ create table bench.starts (
     business_id text not null,
     variables jsonb not null
 );
+
+-- The command whose callers wait for a user task.
+create function bench.start_order(p_order_id text) returns void
+language plpgsql as $$
+begin
+    perform lockstep.start_process('bench', p_order_id, jsonb_build_object('orderId', p_order_id));
+end
+$$;

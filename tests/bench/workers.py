@@ -40,17 +40,18 @@ Worker = Callable[[Assignment], AbstractContextManager[int]]
 
 
 @contextmanager
-def run_lockstepd(prefix: Path, sections: Sections) -> Iterator[int]:
+def run_lockstepd(prefix: Path, sections: Sections) -> Iterator[Lockstep]:
     with Lockstep(prefix, sections) as lockstep:
         lockstep.start()
         try:
-            yield lockstep.process.pid
+            yield lockstep
         except Exception as error:
             error.add_note(f"The end of Lockstep's log:\n{lockstep.log()[-4000:]}")
             raise
 
 
-def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> AbstractContextManager[int]:
+@contextmanager
+def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> Iterator[int]:
     sections: Sections = {
         "database": {"conninfo": assignment.database.conninfo, "pool": POOL},
         "engine": {
@@ -60,7 +61,8 @@ def run_lockstep(prefix: Path, name: str, assignment: Assignment) -> AbstractCon
         },
         f"job {JOB_TYPE}": {"sql": HANDLER, **LOCKSTEP_SETTINGS[name]},
     }
-    return run_lockstepd(prefix, sections)
+    with run_lockstepd(prefix, sections) as lockstep:
+        yield lockstep.process.pid
 
 
 class Jvm:

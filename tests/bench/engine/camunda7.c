@@ -1,7 +1,9 @@
 #include "dialect.h"
 #include "ledger.h"
+#include "tasks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Like the engine's time-based UUIDs, ids rise in their first group. */
 #define UUID(group) "%1$08x-" group "-11f0-9c3b-0242ac120002"
@@ -22,6 +24,12 @@
     "{\"links\":[],\"id\":\"" UUID("5a05") "\","                                                   \
     "\"definitionId\":\"bench:1:7d1c20e4-5a00-11f0-9c3b-0242ac120002\","                           \
     "\"definitionKey\":\"bench\",\"ended\":false,\"suspended\":false,\"tenantId\":null}"
+
+#define USER_TASK_FORMAT                                                                           \
+    "{\"id\":\"" UUID("5a06") "\",\"processDefinitionKey\":\"bench\","                             \
+    "\"processInstanceId\":\"" UUID("5a05") "\",\"rootProcessInstanceId\":\"" UUID("5a05") "\","   \
+    "\"taskDefinitionKey\":\"review\",\"startTime\":\"%2$s+0000\",\"endTime\":null,"               \
+    "\"deleteReason\":null,\"taskState\":\"Created\",\"tenantId\":null}"
 /* clang-format on */
 
 static char *format_date(gint64 time_us)
@@ -53,6 +61,37 @@ static void write_instance(GString *output, guint32 instance)
     g_string_printf(output, INSTANCE_FORMAT, instance);
 }
 
+static guint32 parameter(const char *parameters, const char *name)
+{
+    const char *found = strstr(parameters, name);
+
+    return found ? (guint32)strtoul(found + strlen(name), NULL, 10) : 0;
+}
+
+static void search_user_tasks(GString *output, json_object *query, const char *parameters)
+{
+    struct page page =
+        tasks_find(query_text(query, "/startedAfter"), parameter(parameters, "firstResult="),
+                   parameter(parameters, "maxResults="));
+
+    g_string_append_c(output, '[');
+    for (guint32 number = page.first; number < page.end; number++) {
+        const struct task *task = tasks_get(number);
+        g_autofree char *created = tasks_format_date(task);
+
+        g_string_append(output, number == page.first ? "" : ",");
+        g_string_append_printf(output, USER_TASK_FORMAT, task->instance, created);
+    }
+    g_string_append_c(output, ']');
+}
+
+/* No instance ends or has an incident. */
+static void find_nothing(GString *output, G_GNUC_UNUSED json_object *query,
+                         G_GNUC_UNUSED const char *parameters)
+{
+    g_string_assign(output, "[]");
+}
+
 static guint32 parse_task_id(const char *id)
 {
     return (guint32)strtoul(id, NULL, 16);
@@ -81,4 +120,10 @@ const struct dialect camunda7 = {
         },
     .start_path = "/engine-rest/process-definition/key/bench/start",
     .write_instance = write_instance,
+    .searches =
+        {
+            {"/engine-rest/history/task", search_user_tasks},
+            {"/engine-rest/history/process-instance", find_nothing},
+            {"/engine-rest/process-instance", find_nothing},
+        },
 };

@@ -1,5 +1,6 @@
 #include "dialect.h"
 #include "ledger.h"
+#include "tasks.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,12 @@ enum {
     "\"tenantId\":\"<default>\",\"variables\":{},\"tags\":[],"                                     \
     "\"processDefinitionKey\":\"%" G_GUINT64_FORMAT "\","                                          \
     "\"processInstanceKey\":\"%" G_GUINT64_FORMAT "\"}"
+
+#define USER_TASK_FORMAT                                                                           \
+    "{\"state\":\"CREATED\",\"elementId\":\"review\",\"processDefinitionId\":\"bench\","           \
+    "\"creationDate\":\"%sZ\",\"completionDate\":null,\"tenantId\":\"<default>\","                 \
+    "\"userTaskKey\":\"%" G_GUINT64_FORMAT "\",\"processInstanceKey\":\"%" G_GUINT64_FORMAT "\","  \
+    "\"rootProcessInstanceKey\":\"%" G_GUINT64_FORMAT "\"}"
 /* clang-format on */
 
 static const char topology[] =
@@ -60,6 +67,38 @@ static void write_instance(GString *output, guint32 instance)
                     first_key + (guint64)instance * KEYS_PER_JOB + INSTANCE_KEY);
 }
 
+/* A cursor is the number of results before it. */
+static void search_user_tasks(GString *output, json_object *query,
+                              G_GNUC_UNUSED const char *parameters)
+{
+    guint32 skip = query_number(query, "/page/after");
+    struct page page = tasks_find(query_text(query, "/filter/creationDate/$gte"), skip,
+                                  query_number(query, "/page/limit"));
+
+    g_string_append(output, "{\"items\":[");
+    for (guint32 number = page.first; number < page.end; number++) {
+        const struct task *task = tasks_get(number);
+        guint64 keys = first_key + (guint64)task->instance * KEYS_PER_JOB;
+        g_autofree char *created = tasks_format_date(task);
+
+        g_string_append(output, number == page.first ? "" : ",");
+        g_string_append_printf(output, USER_TASK_FORMAT, created, keys + ELEMENT_KEY,
+                               keys + INSTANCE_KEY, keys + INSTANCE_KEY);
+    }
+    g_string_append_printf(output, "],\"page\":{\"endCursor\":\"%u\"}}",
+                           skip + page.end - page.first);
+}
+
+static void search_instances(GString *output, json_object *query,
+                             G_GNUC_UNUSED const char *parameters)
+{
+    g_string_append(output, "{\"items\":[");
+    query_echo_ids(output, query, "/filter/processInstanceKey/$in", "{\"processInstanceKey\":\"",
+                   "\",\"processDefinitionId\":\"bench\",\"parentProcessInstanceKey\":null,"
+                   "\"state\":\"ACTIVE\",\"hasIncident\":false,\"tenantId\":\"<default>\"}");
+    g_string_append(output, "],\"page\":{}}");
+}
+
 static guint32 parse_job_key(const char *key)
 {
     return (guint32)((strtoull(key, NULL, 10) - first_key) / KEYS_PER_JOB);
@@ -82,4 +121,9 @@ const struct dialect camunda8 = {
         },
     .start_path = "/v2/process-instances",
     .write_instance = write_instance,
+    .searches =
+        {
+            {"/v2/user-tasks/search", search_user_tasks},
+            {"/v2/process-instances/search", search_instances},
+        },
 };

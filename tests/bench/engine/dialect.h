@@ -3,10 +3,12 @@
 #define BENCH_DIALECT_H
 
 #include "ledger.h"
+#include "query.h"
 
 enum {
     MAX_JOB_TEXT = 2048,
     MAX_PROBES = 2,
+    MAX_SEARCHES = 3,
     MAX_COMMANDS = 5
 };
 
@@ -30,6 +32,12 @@ struct command {
     enum verdict verdict;
 };
 
+/* A POST whose JSON body is the query. `parameters` is what follows the path. */
+struct search {
+    const char *path;
+    void (*write)(GString *output, json_object *query, const char *parameters);
+};
+
 struct dialect {
     struct probe probes[MAX_PROBES];
 
@@ -45,6 +53,8 @@ struct dialect {
 
     const char *start_path;
     void (*write_instance)(GString *output, guint32 instance);
+
+    struct search searches[MAX_SEARCHES];
 };
 
 extern const struct dialect camunda7;

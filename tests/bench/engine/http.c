@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_REQUEST = 16384,
+    MAX_REQUEST = 262144,
     MAX_EVENTS = 256,
     IDLE_DELAY_MS = 100
 };

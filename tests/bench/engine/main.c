@@ -1,17 +1,20 @@
 /* An engine that costs almost nothing, so that the worker is the bottleneck. It hands out endless
  * jobs of one type in both dialects and counts the answers. Locks never expire. It also counts
- * what an outbox sends: starts of the process `bench`, and published events.
+ * what an outbox sends: starts of the process `bench`, and published events. Each instance runs
+ * for ever, and gets one user task when the benchmark says so.
  *
  * Usage: endless-engine DELAY_MS
  *   GET /bench/ledger     the counts of jobs
  *   POST /bench/close     hand out no more jobs
  *   POST /bench/events    an http destination
  *   GET /bench/arrivals   the counts of starts and events
+ *   POST /bench/tasks     show a task in the instances from "first" to "last", numbered by arrival
  */
 #include "arrivals.h"
 #include "dialect.h"
 #include "http.h"
 #include "ledger.h"
+#include "tasks.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -84,6 +87,23 @@ static bool serve_probe(const struct dialect *dialect, const struct request *req
     return false;
 }
 
+static bool serve_search(const struct dialect *dialect, const struct request *request,
+                         struct reply *reply)
+{
+    for (size_t i = 0; i < MAX_SEARCHES && dialect->searches[i].path; i++) {
+        const struct search *search = &dialect->searches[i];
+
+        if (g_str_has_prefix(request->path, search->path) && *request->body) {
+            json_object *query = json_tokener_parse(request->body);
+
+            search->write(reply->body, query, request->path + strlen(search->path));
+            json_object_put(query);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool serve_dialect(const struct dialect *dialect, const struct request *request,
                           struct reply *reply)
 {
@@ -94,7 +114,7 @@ static bool serve_dialect(const struct dialect *dialect, const struct request *r
     else if (g_str_has_prefix(request->path, dialect->job_path) && settle(dialect, request))
         reply->status = 204;
     else
-        return serve_probe(dialect, request, reply);
+        return serve_search(dialect, request, reply) || serve_probe(dialect, request, reply);
     return true;
 }
 
@@ -119,6 +139,16 @@ static bool serve_arrivals(const struct request *request, struct reply *reply)
     return true;
 }
 
+static bool serve_tasks(const struct request *request, struct reply *reply)
+{
+    if (strcmp(request->path, "/bench/tasks") != 0)
+        return false;
+    g_string_printf(reply->body, "%.6f", (double)g_get_monotonic_time() / G_USEC_PER_SEC);
+    tasks_show((guint32)strtoul(field(request->body, "\"first\""), NULL, 10),
+               (guint32)strtoul(field(request->body, "\"last\""), NULL, 10));
+    return true;
+}
+
 static void serve(const struct request *request, struct reply *reply)
 {
     reply->status = 200;
@@ -126,7 +156,8 @@ static void serve(const struct request *request, struct reply *reply)
         if (serve_dialect(dialects[i], request, reply))
             return;
     }
-    if (serve_control(request, reply) || serve_arrivals(request, reply))
+    if (serve_control(request, reply) || serve_arrivals(request, reply) ||
+        serve_tasks(request, reply))
         return;
     warnx("refused %s %s %s", request->method, request->path, request->body);
     ledger_count_refusal();

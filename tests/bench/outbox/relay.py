@@ -29,10 +29,6 @@ def wait_for_arrivals(engine: Engine, count: int) -> Arrivals:
     return wait_until(arrived, f"{count} events to arrive", PATIENCE_SECONDS)
 
 
-def _effects(database: Database, query: str) -> Effects:
-    return Effects(*map(int, database.rows(query)[0]))
-
-
 @contextmanager
 def run_relay(prefix: Path, dialect: Dialect, database: Database) -> Iterator[Engine]:
     """At its end, waits for all that was enqueued, and raises unless just that has arrived."""
@@ -44,8 +40,8 @@ def run_relay(prefix: Path, dialect: Dialect, database: Database) -> Iterator[En
         }
         with run_lockstepd(prefix, sections):
             yield engine
-            wait_for_arrivals(engine, _effects(database, _ENQUEUED).jobs)
-        arrivals, delivered = engine.arrivals(), _effects(database, _DELIVERED)
+            wait_for_arrivals(engine, Effects.read(database, _ENQUEUED).jobs)
+        arrivals, delivered = engine.arrivals(), Effects.read(database, _DELIVERED)
         if Effects(arrivals.count, arrivals.order_sum) != delivered:
             raise MismatchError(f"the engine saw {arrivals}, but the outbox shows {delivered}")
         if refused := engine.ledger().refused:

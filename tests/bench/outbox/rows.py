@@ -1,14 +1,8 @@
 """What is measured, what it is held against, and the ratio that Lockstep aims for."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import median, quantiles
 
-
-@dataclass(frozen=True)
-class Trial:
-    title: str
-    unit: str
+from bench.ratios import Row, Trial, p95
 
 
 @dataclass(frozen=True)
@@ -27,6 +21,10 @@ def _commits(clients: int) -> tuple[Commits, Commits, Commits]:
     )
 
 
+def plain_inserts(clients: int) -> Commits:
+    return _commits(clients)[0]
+
+
 INSERT_1, ENQUEUE_1, LIVE_1 = _commits(1)
 INSERT_32, ENQUEUE_32, LIVE_32 = _commits(32)
 LATENCY = Trial("commit to engine call", "ms")
@@ -38,22 +36,6 @@ HOT_KEY = Trial("one hot key", "events/s")
 
 LATENCY_LIMIT_MS = 5
 MOST = 0.8  # Of a rate, for it to count as kept.
-
-
-@dataclass(frozen=True)
-class Row:
-    """`statistic` sums up the values of all rounds. `baseline` is a trial, or an upper limit."""
-
-    name: str
-    trial: Trial
-    baseline: Trial | float
-    target: float | None
-    statistic: Callable[[Sequence[float]], float] = median
-
-
-def p95(values: Sequence[float]) -> float:
-    return quantiles(values, n=20, method="inclusive")[-1]
-
 
 ROWS = [
     Row("enqueue-1", ENQUEUE_1, INSERT_1, MOST),
@@ -67,9 +49,3 @@ ROWS = [
     Row("long-transaction", LONG_TRANSACTION, EMPTY, MOST),
     Row("hot-key", HOT_KEY, EMPTY, None),
 ]
-
-
-def trials_of(rows: Sequence[Row]) -> list[Trial]:
-    """Each once, with a baseline next to what is held against it."""
-    sides = (side for row in rows for side in (row.baseline, row.trial))
-    return list(dict.fromkeys(side for side in sides if isinstance(side, Trial)))

@@ -8,8 +8,9 @@ from pathlib import Path
 from bench.outbox import delivery
 from bench.outbox.commits import commits_a_second
 from bench.outbox.relay import run_relay
-from bench.outbox.rows import FINISHED, HOT_KEY, LATENCY, LONG_TRANSACTION, WAITING, Commits, Trial
+from bench.outbox.rows import FINISHED, HOT_KEY, LATENCY, LONG_TRANSACTION, WAITING, Commits
 from bench.outbox.scenes import add_finished_rows, add_waiting_rows
+from bench.ratios import Trial
 from bench.work import Template
 from harness.models import Dialect
 

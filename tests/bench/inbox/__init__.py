@@ -1,0 +1,1 @@
+"""The inbox's rows: events against plain inserts, and waiters against limits."""
