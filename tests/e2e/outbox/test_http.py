@@ -167,6 +167,20 @@ def test_a_request_without_an_answer_is_given_up(hooks, lockstep, outbox, publis
     outbox.wait_for(event, "delivered")
 
 
+@pytest.mark.slow
+def test_another_host_repeats_the_event_of_one_that_died(app, hooks, lockstep, outbox, publish):
+    lockstep.configure({"destination hooks": {"timeout": "2s"}})
+    event = publish()
+    with hooks.on_request(anything, hold, times=None):
+        lockstep.start()
+        wait_until(hooks.seen, "the request")
+        lockstep.kill()
+
+    app.second_host().start()
+
+    outbox.wait_for(event, "delivered")
+
+
 def test_an_unreachable_destination_blocks_only_itself(catch_up, lockstep, outbox):
     port = free_port()
     away = {"type": "http", "url": f"http://{LOOPBACK}:{port}/"}

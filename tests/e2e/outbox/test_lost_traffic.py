@@ -1,11 +1,14 @@
 """Requests and replies that are refused, lost or late double no instance and no message."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urljoin
 
 import pytest
 
 from camunda8 import StandIn
 from e2e.support.outbox import on_both_dialects
+from harness import web
 from harness.models import Fork, Loop, Receive, Task, UserTask
 from harness.processes import LOOPBACK, free_port
 from harness.proxy import answer, drop, hold
@@ -60,6 +63,37 @@ def test_a_lost_start_makes_one_instance(
     assert (len(rule.hits), event["attempts"]) == (1, 0)
     linked = "select instance_id from lockstep.instances where process = %s"
     assert db.column(linked, process) == [instance.id]
+
+
+@on_both_dialects
+@pytest.mark.parametrize("earlier", ["ours", "another's"])
+def test_an_earlier_instance_of_the_business_id_is_not_taken_for_a_lost_start(
+    deploy, engine, launch, lockstep, order, outbox, proxy, earlier
+):
+    process = deploy()
+    lockstep.start()
+    first = outbox.started(process, order) if earlier == "ours" else launch(process)
+    proxy.on_request(proxy.start, drop)
+
+    assert outbox.started(process, order) != first
+
+    assert len(engine.instances(process)) == 2
+
+
+def test_without_history_a_lost_start_is_left_to_the_operator(
+    deploy, engine, launch, lockstep, order, outbox, proxy
+):
+    launch(deploy(OPEN, name="other"))
+    process = deploy()
+    proxy.on_request(lambda exchange: "/history/" in exchange.path, answer(200, []), times=None)
+    proxy.on_reply(proxy.start, drop)
+    lockstep.start()
+
+    event = outbox.start_process(process, order)
+
+    lockstep.wait_for_event("event_unknown")
+    wait_until(lambda: "history" in outbox.event(event)["detail"], "the reason")
+    assert (outbox.status(event), len(engine.instances(process))) == ("unknown", 1)
 
 
 @on_both_dialects
@@ -171,6 +205,32 @@ def test_a_message_that_arrives_after_its_resend_and_its_successor_does_nothing(
     (straggler,) = rule.hits
     wait_until(lambda: straggler.reply, "the engine to answer the first request")
     assert noted() == 2
+
+
+@pytest.mark.slow
+def test_a_message_that_races_with_its_resend_arrives_once(
+    engine, lockstep, noted, order, outbox, paid, proxy
+):
+    withheld, copies = {}, []
+
+    def race(exchange):
+        """Withholds each message's first request, and lets it go together with the second."""
+        n = exchange.request.json["variables"]["n"]["value"]
+        if n not in withheld:
+            withheld[n] = exchange.request
+            drop(exchange)
+        elif first := withheld[n]:
+            withheld[n] = None
+            url = urljoin(engine.url, exchange.path)
+            copies.append(pool.submit(web.request, "POST", url, first.body, first.headers))
+
+    for n in range(15):
+        outbox.send_message(paid, order, {"again": True, "n": n})
+    with ThreadPoolExecutor() as pool, proxy.on_request(proxy.message, race, times=None):
+        lockstep.start()
+        outbox.wait_for_all(delivered=15, timeout=90)
+
+    assert len([copy.result() for copy in copies]) == noted() == 15
 
 
 @on_both_dialects

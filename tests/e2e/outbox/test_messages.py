@@ -128,6 +128,31 @@ def test_a_variable_can_stand_for_the_business_key(
 
 
 @on_both_dialects
+def test_a_key_of_digits_finds_a_variable_that_is_a_number(
+    deploy, engine, lockstep, outbox, paid, sent
+):
+    instance = engine.start(deploy(Receive(paid)), {"key": 42})
+    lockstep.start()
+
+    outbox.wait_for(outbox.send_message(paid, "42", correlation_variable="key"), sent)
+
+    assert engine.finished(instance)
+
+
+def test_a_message_stays_within_its_tenant(app, deploy, engine, lockstep, order, outbox, paid):
+    tenants = [None, app.name("north"), app.name("south")]
+    instances = [
+        engine.start(deploy(Receive(paid), tenant=tenant), business_key=order, tenant=tenant)
+        for tenant in tenants
+    ]
+    lockstep.start()
+
+    outbox.wait_for(outbox.send_message(paid, order, tenant=tenants[1]), "delivered")
+
+    assert [engine.finished(instance) for instance in instances] == [False, True, False]
+
+
+@on_both_dialects
 def test_odd_characters_in_names_and_keys_correlate(
     deploy, engine, lockstep, order, outbox, paid, sent
 ):
@@ -198,6 +223,16 @@ def test_a_message_for_nobody_expires_is_counted_and_can_be_sent_again(
     lockstep.ctl("outbox", "retry", event, "--reason", "the order is there now")
     outbox.wait_for(event, "delivered")
     assert engine.finished(instance)
+
+
+def test_a_message_that_expires_behind_another_is_counted_too(lockstep, order, outbox, paid):
+    outbox.send_message(paid, order)
+    lockstep.start()
+
+    outbox.wait_for(outbox.send_message(paid, order, ttl=SHORT), "expired")
+
+    lockstep.wait_for_event("event_expired")
+    assert lockstep.metric("lockstep_outbox_events_total", status="expired") == 1
 
 
 def test_a_message_for_an_instance_that_has_ended_is_late(

@@ -58,6 +58,14 @@ def test_a_slow_event_holds_back_only_its_key(catch_up, hooks, lockstep, outbox,
     assert among(receiver, [slow, follower]) == [slow, follower]
 
 
+def test_an_event_that_is_always_put_off_starves_no_other_key(catch_up, hooks, lockstep, publish):
+    put_off = hooks.on_request(carrying(publish()), answer(503), times=None)
+    lockstep.start()
+    wait_until(lambda: len(put_off.hits) >= 2, "a second try")
+
+    catch_up()
+
+
 def test_a_failing_event_is_not_overtaken(hooks, lockstep, outbox, publish, receiver):
     events = [publish() for _ in range(3)]
     hooks.on_request(carrying(events[1]), answer(500), times=3)

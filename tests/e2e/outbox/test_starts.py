@@ -6,7 +6,7 @@ from camunda8 import Client, StandIn
 from e2e.support.application import function
 from e2e.support.outbox import by_both_routes, on_both_dialects
 from harness.engine import Instance
-from harness.models import Process, UserTask
+from harness.models import Choice, Process, UserTask
 from harness.waiting import wait_for_value, wait_until
 
 OPEN = UserTask("open")
@@ -158,6 +158,19 @@ def test_a_handlers_start_leaves_only_with_the_attempt_that_commits(app, deploy,
     outbox.wait_for_all(delivered=1)
     assert app.db.column("select business_id from lockstep.instances") == ["try-2"]
     assert len(engine.instances(process)) == 1
+
+
+def test_a_start_that_its_model_fails_on_spends_its_attempts(
+    deploy, engine, lockstep, order, outbox
+):
+    lockstep.configure({"outbox": {"retries": 2}})
+    process = deploy(Choice("approved", [OPEN]))
+    lockstep.start()
+
+    event = outbox.wait_for(outbox.start_process(process, order), "dead")
+
+    assert "approved" in event["detail"]
+    assert (event["attempts"], engine.instances(process)) == (2, [])
 
 
 def test_a_start_goes_to_its_tenant(app, deploy, engine, lockstep, order, outbox):
