@@ -9,6 +9,9 @@ set local lock_timeout = '10s';
 
 do $$
 begin
+    if getdatabaseencoding() = 'SQL_ASCII' then
+        raise 'the database''s encoding is SQL_ASCII, whose text cannot be relied on to be text';
+    end if;
     -- "if not exists" would need the right to create schemas even when an administrator made it.
     if to_regnamespace('lockstep') is null then
         create schema lockstep;

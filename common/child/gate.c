@@ -30,15 +30,17 @@ int64_t gate_downtime(const struct gate *gate)
 unsigned gate_note_request(struct gate *gate)
 {
     gate->on_trial = !gate_is_open(gate);
+    if (gate->on_trial)
+        gate->trial_began = loop_now();
     return gate->era;
 }
 
-void gate_note_success(struct gate *gate, unsigned era, bool was_work)
+void gate_note_success(struct gate *gate, unsigned era)
 {
     if (era != gate->era)
         return;
     /* Step by step, so that a server which lets only some requests through is still spared. */
-    gate->setbacks -= was_work && gate->setbacks > 0;
+    gate->setbacks -= gate->setbacks > 0;
     if (gate_is_open(gate))
         return;
     gate->on_trial = false;

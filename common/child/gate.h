@@ -13,6 +13,7 @@ struct gate {
     int64_t setbacks;
     unsigned era; /* rises at each setback; a request from an earlier one proves nothing */
     bool on_trial;
+    int64_t trial_began;
     struct timer pause;
 };
 
@@ -29,8 +30,7 @@ int64_t gate_downtime(const struct gate *gate);
 /* Returns the era to pass with the request's result. */
 unsigned gate_note_request(struct gate *gate);
 
-/* Only real work shortens the next pause: a server may answer probes and still be overloaded. */
-void gate_note_success(struct gate *gate, unsigned era, bool was_work);
+void gate_note_success(struct gate *gate, unsigned era);
 
 /* `asked_pause` is what the server asked for, or 0. */
 void gate_note_setback(struct gate *gate, unsigned era, enum health_state state, const char *reason,

@@ -114,12 +114,16 @@ enum {
     PAST_MARKED,
     PAST_BY_KEY,
     RUNNING_COUNT,
-    PAST_COUNT
+    PAST_COUNT,
+    PAST_VARIABLES
 };
 
 static json_object *conclude_search(struct inquiry *inquiry)
 {
-    for (size_t index = RUNNING_MARKED; index <= PAST_BY_KEY; index++) {
+    /* Where history keeps variables, an instance without the marker is somebody else's. */
+    size_t last = json_length(inquiry_reply(inquiry, PAST_VARIABLES)) ? PAST_MARKED : PAST_BY_KEY;
+
+    for (size_t index = RUNNING_MARKED; index <= last; index++) {
         json_object *found = json_item(inquiry_reply(inquiry, index), 0);
         const char *id = json_string(found, "id");
 
@@ -173,6 +177,9 @@ static void find_start(struct engine *engine, const struct command *command, eng
         inquiry_ask(inquiry, g_strdup(history), recent_by_key(command));
         inquiry_ask(inquiry, g_strdup("/process-instance/count"), NULL);
         inquiry_ask(inquiry, g_strdup(history), NULL);
+        inquiry_ask(inquiry,
+                    g_strdup("/history/variable-instance?maxResults=1&deserializeValues=false"),
+                    NULL);
     }
     inquiry_run(inquiry, conclude_search);
 }

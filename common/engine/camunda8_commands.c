@@ -199,6 +199,7 @@ static void task_state(struct engine *engine, const struct command *command, eng
 
 const struct commands camunda8_commands = {
     .lags = true,
+    .guards_business_ids = true,
     .start = start,
     .find_start = find_start,
     .is_running = is_running,

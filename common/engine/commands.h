@@ -35,7 +35,10 @@ struct commands {
     /* What it says about instances and tasks may be seconds old, so "not found" proves little. */
     bool lags;
 
-    /* {"instance", "ended"}, or {} if the engine only took it in. VERDICT_LATER: one still runs. */
+    /* VERDICT_LATER to a start means that an instance with its business id runs. */
+    bool guards_business_ids;
+
+    /* {"instance", "ended"}, or {} if the engine only took it in. */
     command_operation *start;
 
     /* Likewise for an earlier send; {"unsure": true} if the engine keeps no trace. */

@@ -27,7 +27,7 @@ static void note_health(const struct call *call, const struct engine_reply *repl
              (verdict != VERDICT_OK && call->request.probe))
         gate_note_setback(gate, call->era, HEALTH_AWAY, reply->summary, 0);
     else
-        gate_note_success(gate, call->era, !call->request.probe);
+        gate_note_success(gate, call->era);
 }
 
 static void call_free(struct call *call)
@@ -65,6 +65,10 @@ static enum verdict classify_error(struct call *call, long status, struct engine
         g_string_append(summary, ": check that url is the base of the REST API");
         return VERDICT_DENIED;
     }
+    /* A gateway also says 503 when the engine hangs up on a request that it has taken. */
+    if (status == 503 && verdict != VERDICT_AWAY && call->request.only_once &&
+        !call->request.simple)
+        return VERDICT_UNKNOWN;
     if (status == 408 || status == 429 || status == 503)
         return VERDICT_AWAY;
     /* Without the engine's own error body, a proxy is speaking. */

@@ -30,6 +30,19 @@ static void read_command(struct delivery *delivery)
     };
 }
 
+/* In a URL's path these would lead somewhere else. */
+static bool has_dot_name(const struct delivery *delivery)
+{
+    const struct command *command = &delivery->command;
+    const char *names[] = {or_else(command->name, command->key), command->tenant};
+
+    for (size_t i = 0; delivery->target->engine && i < G_N_ELEMENTS(names); i++) {
+        if (same(names[i], ".") || same(names[i], ".."))
+            return true;
+    }
+    return false;
+}
+
 static void deliver(struct delivery *delivery)
 {
     static const struct {
@@ -70,7 +83,18 @@ void delivery_begin(struct target *target, const char *facts, const char *payloa
     read_command(delivery);
     target->in_flight++;
     outbox.in_flight++;
-    deliver(delivery);
+    if (has_dot_name(delivery))
+        delivery_stick(delivery, "dead", "a name or an id cannot be \".\" or \"..\"", NULL);
+    else
+        deliver(delivery);
+}
+
+void delivery_note_expired(const struct target *target, json_object *facts)
+{
+    log_event(LOG_WARNING, "event_expired", "kind", "message", "target", target->name, "name",
+              json_string(facts, "name"), "business_id", json_string(facts, "business_id"), "id",
+              json_string(facts, "id"));
+    target_count(target, METRIC_OUTBOX_EVENTS, "expired");
 }
 
 const struct commands *delivery_commands(const struct delivery *delivery)
@@ -196,7 +220,9 @@ void delivery_put_off(struct delivery *delivery, const char *reason, int64_t lea
 
 void delivery_unanswered(struct delivery *delivery, const struct engine_reply *reply)
 {
-    if (reply->verdict == VERDICT_REFUSED || reply->verdict == VERDICT_GONE)
+    if (reply->forbidden)
+        delivery_unsent(delivery, reply);
+    else if (reply->verdict == VERDICT_REFUSED || reply->verdict == VERDICT_GONE)
         delivery_fail(delivery, reply->summary, reply->detail);
     else
         delivery_put_off(delivery, reply->summary, 0);

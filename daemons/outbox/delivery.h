@@ -22,6 +22,9 @@ struct delivery {
 /* Sets about sending it. */
 void delivery_begin(struct target *target, const char *facts, const char *payload);
 
+/* For a message that a round found expired behind others, and that was never claimed. */
+void delivery_note_expired(const struct target *target, json_object *facts);
+
 /* Runs one operation. `writes` are held back once the lease is too far gone. */
 void delivery_ask(struct delivery *delivery, command_operation *operation, engine_done *done);
 void delivery_write(struct delivery *delivery, command_operation *operation, engine_done *done);

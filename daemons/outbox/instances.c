@@ -24,6 +24,8 @@ static bool take_instance(struct delivery *delivery, json_object *found)
 static void on_started(void *arg, const struct engine_reply *reply)
 {
     struct delivery *delivery = arg;
+    bool taken =
+        reply->verdict == VERDICT_LATER && delivery_commands(delivery)->guards_business_ids;
     g_autofree char *reason = NULL;
 
     delivery->status = "pending";
@@ -34,13 +36,13 @@ static void on_started(void *arg, const struct engine_reply *reply)
         delivery->progress = json_object_new_object();
         json_set_integer(delivery->progress, "accepted_at", delivery->command.age);
         delivery_later(delivery, LOOK_AGAIN, "the engine has taken it, and shows no instance yet");
-    } else if (reply->verdict == VERDICT_UNKNOWN) {
+    } else if (reply->verdict == VERDICT_UNKNOWN || (taken && delivery->command.doubts > 0)) {
         delivery->status = "unknown";
         delivery->command.doubts++;
         target_note_setback(delivery->target);
         target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
         delivery_later(delivery, settle_time(delivery), reply->summary);
-    } else if (reply->verdict == VERDICT_LATER) {
+    } else if (taken) {
         delivery_finish(delivery, "skipped", "an instance with this business id still runs");
     } else if (reply->verdict == VERDICT_GONE) {
         reason = g_strdup_printf("the engine has no process %s (%s)", delivery->command.name,
@@ -77,7 +79,7 @@ static void on_predecessor(void *arg, const struct engine_reply *reply)
         json_set_string(delivery->result, "ended_link", json_string(delivery->link, "id"));
         send_start(delivery);
     } else {
-        delivery_later(delivery, SECOND, reply->summary);
+        delivery_unanswered(delivery, reply);
     }
 }
 

@@ -7,6 +7,9 @@
 #define SOONEST_LOOK 100
 #define LATEST_LOOK (10 * SECOND)
 
+/* For all parked messages together, so that they leave room for new events. */
+#define MOST_LOOKS_A_SECOND 100
+
 static void on_published(void *arg, const struct engine_reply *reply)
 {
     if (reply->verdict == VERDICT_OK)
@@ -30,6 +33,7 @@ static void park(struct delivery *delivery)
 {
     int64_t delay = CLAMP(delivery->command.age / 10, SOONEST_LOOK, LATEST_LOOK);
 
+    delay = MAX(delay, delivery->target->parked * SECOND / MOST_LOOKS_A_SECOND);
     delivery->status = "waiting";
     target_note_success(delivery->target);
     delivery_later(delivery, CLAMP(delivery->command.ttl, 0, delay), "no receiver yet");
@@ -57,6 +61,8 @@ static void on_receipt(void *arg, const struct engine_reply *reply)
 {
     struct delivery *delivery = arg;
 
+    /* An engine whose database went away at the commit also reports a failure. */
+    delivery->command.doubts += reply->verdict != VERDICT_OK;
     if (reply->verdict != VERDICT_OK)
         delivery_unanswered(delivery, reply);
     else if (json_flag(reply->body, "listening"))

@@ -85,6 +85,10 @@ static void take_claims(const PGresult *rows)
             continue;
         }
         facts = json_from(pg_value(rows, row, COLUMN_FACTS));
+        if (json_flag(facts, "expired")) {
+            delivery_note_expired(target, facts);
+            continue;
+        }
         was_busy |= json_flag(facts, "busy");
         dozing &= json_flag(facts, "dozing");
         wait = MIN(wait, note_target(target, facts));

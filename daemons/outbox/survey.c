@@ -9,6 +9,7 @@
 
 /* With a long queue, looks take at most one part in this many of the time. */
 #define SHARE 50
+#define LONGEST_REST (5 * SECOND)
 
 static struct pg_session *session;
 static struct timer rest;
@@ -17,6 +18,7 @@ static char *counted_to;
 
 static void take_findings(json_object *findings)
 {
+    struct target *target;
     json_object *row;
 
     replace_text(&counted_to, json_string(findings, "counted_to"));
@@ -24,9 +26,11 @@ static void take_findings(json_object *findings)
         metrics_count(METRIC_TRANSITIONS, json_string(row, "entity"), json_string(row, "to_status"),
                       (double)json_integer(row, "count"));
     pending = oldest = 0;
+    ARRAY_EACH (target, outbox.targets)
+        target->parked = 0;
     JSON_EACH (row, json_member(findings, "targets")) {
-        struct target *target = target_named(json_string(row, "target"));
-
+        target = target_named(json_string(row, "target"));
+        target->parked = json_integer(row, "parked");
         pending += json_integer(row, "count");
         oldest = MAX(oldest, json_integer(row, "oldest"));
         target->worth_asking = true;
@@ -42,7 +46,7 @@ static void on_surveyed(void *arg, const struct pg_reply *reply)
 
         take_findings(findings);
     }
-    timer_start(&rest, MAX(INTERVAL, (loop_now() - began) * SHARE));
+    timer_start(&rest, CLAMP((loop_now() - began) * SHARE, INTERVAL, LONGEST_REST));
     pg_pool_give(outbox.pool, g_steal_pointer(&session));
 }
 

@@ -91,12 +91,19 @@ struct engine *targets_engine(const char *name)
                                                                                 : NULL;
 }
 
+/* The event on trial may be one that the receiver always hangs on. */
+static bool trial_hangs(const struct target *target)
+{
+    return target->gate.on_trial && loop_now() - target->gate.trial_began > SECOND / 2 &&
+           target->in_flight < widest_window(target);
+}
+
 int64_t target_room(const struct target *target)
 {
     if (target->engine && !(engine_is_up(target->engine) && engine_admits(target->engine)))
         return 0;
     if (target->destination && !gate_is_open(&target->gate) && target->gate.setbacks > 0)
-        return gate_admits(&target->gate);
+        return gate_admits(&target->gate) || trial_hangs(target);
     return MAX(target->window - target->in_flight, 0);
 }
 

@@ -16,6 +16,7 @@ struct target {
     struct http_client *http;
     struct gate gate;
 
+    int64_t parked; /* messages, as of the last survey */
     int64_t in_flight;
     int64_t window; /* 1 after a setback, and one more with each success */
 

@@ -34,7 +34,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
         delivery_put_off(delivery, reason, pause);
         return;
     }
-    gate_note_success(gate, delivery->era, true);
+    gate_note_success(gate, delivery->era);
     if (reply->status / 100 == 2)
         delivery_finish(delivery, "delivered", NULL);
     else if (reply->status >= 500)

@@ -43,6 +43,7 @@ declare
     v_id uuid := gen_random_uuid();
     v_now timestamptz := clock_timestamp();
     v_payload text := coalesce(p_payload::text, '{}');
+    v_scope text;
     v_ignored boolean;
 begin
     if octet_length(v_payload) > 2097152 then
@@ -56,12 +57,13 @@ begin
         perform lockstep.raise_bad_argument('not_before', 'be a finite time');
     end if;
     if p_dedupe_key is not null then
-        insert into lockstep.outbox_keys (kind, dedupe_key, event_id)
-        values (p_kind, lockstep.checked_name(p_dedupe_key, 'dedupe_key'), v_id)
+        v_scope := md5(array[p_kind, p_target, p_name]::text);
+        insert into lockstep.outbox_keys (scope, dedupe_key, event_id)
+        values (v_scope, lockstep.checked_name(p_dedupe_key, 'dedupe_key'), v_id)
         on conflict do nothing;
         if not found then
             return (select event_id from lockstep.outbox_keys
-                    where kind = p_kind and dedupe_key = p_dedupe_key);
+                    where scope = v_scope and dedupe_key = p_dedupe_key);
         end if;
     end if;
     insert into lockstep.outbox_queue (id, enqueued_at, not_before, due_at, expires_at, target, key,

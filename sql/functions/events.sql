@@ -45,6 +45,13 @@ as $$
     where e.target = p_target and e.key = p_key and e.position = p_position
 $$;
 
+-- Camunda 8 would take a message that is sent anew under its old id for a duplicate.
+create or replace function lockstep.note_revival(p_options jsonb)
+returns jsonb language sql immutable
+as $$
+    select coalesce($1, '{}') || jsonb_build_object('revived', coalesce(($1->>'revived')::int, 0) + 1)
+$$;
+
 -- A message gets its whole ttl again.
 create or replace function lockstep.outbox_revive(p_id uuid)
 returns boolean language plpgsql
@@ -59,7 +66,7 @@ begin
     select position, id, enqueued_at, now(),
         now() + (expires_at - greatest(enqueued_at, not_before)), now(), target, key, kind, name,
         business_id, tenant,
-        coalesce(options, '{}') || jsonb_build_object('revived', coalesce((options->>'revived')::int, 0) + 1),
+        lockstep.note_revival(options),
         payload, 0
     from revived;
     return found;
@@ -70,6 +77,7 @@ $$;
 create or replace function lockstep.outbox_repair(
     p_action text, p_event lockstep.outbox_events, p_operator text, p_reason text)
 returns text language plpgsql
+set enable_seqscan = off set enable_bitmapscan = off
 as $$
 declare
     v_row record;
@@ -79,6 +87,7 @@ begin
         q.due_at is null and not q.asleep or q.status = 'unknown' as stuck into v_row
     from lockstep.outbox_queue q
     where q.target = coalesce('engine:' || p_event.engine, 'destination:' || p_event.destination)
+        and q.siding in ('', 'cancel', lockstep.message_siding(p_event.name))
         and q.key = p_event.key and q.position = p_event.position;
     if v_row.sending then
         return 'it is being sent';
@@ -89,6 +98,8 @@ begin
         set status = 'pending', sending = false, attempts = 0, due_at = now(),
             -- For an unknown event, the operator has decided that it did not arrive.
             doubts = case when status = 'unknown' then 0 else doubts end,
+            options = case when kind = 'start' and progress is not null
+                then lockstep.note_revival(options) else options end,
             progress = case when kind = 'message' then progress end,
             not_before = case when kind = 'message' then now() else not_before end,
             expires_at = now() + (expires_at - greatest(enqueued_at, not_before))

@@ -86,8 +86,15 @@ declare
     v_position bigint;
 begin
     for v_position in
-        select position from lockstep.outbox_queue
-        where target = p_target and key = p_key and siding = '' and kind = 'cancel' and asleep
+        select c.position from lockstep.outbox_queue c
+        where c.target = p_target and c.key = p_key and c.siding = '' and c.kind = 'cancel'
+            and c.asleep
+            -- Past a start that may have arrived, it would find nothing to cancel and be used up.
+            and not exists (
+                select from lockstep.outbox_queue s
+                where s.target = p_target and s.key = p_key and s.siding = '' and s.holds_lane
+                    and s.kind = 'start' and s.name = c.name
+                    and (s.doubts > 0 or s.progress is not null))
     loop
         perform lockstep.outbox_shunt(address, 'cancel', 'pending', clock_timestamp())
         from lockstep.outbox_find(p_target, p_key, '', v_position);
@@ -122,12 +129,8 @@ create or replace function lockstep.outbox_admit(
 returns boolean language plpgsql
 as $$
 declare
-    v_stuck boolean;
+    v_busy boolean;
 begin
-    if e.asleep then -- only a message's expiry makes a sleeper due
-        perform lockstep.outbox_finish(p_address, 'expired', 'it was still behind other events');
-        return false;
-    end if;
     if not e.cleared then
         perform from lockstep.outbox_queue q
         where q.target = e.target and q.key = e.key and q.siding = e.siding
@@ -148,11 +151,18 @@ begin
         end if;
     end if;
     -- A later event may hold the lane, if this one's transaction committed late.
-    select q.due_at is null into v_stuck from lockstep.outbox_queue q
+    select q.sending into v_busy from lockstep.outbox_queue q
     where q.target = e.target and q.key = e.key and q.siding = e.siding and q.holds_lane;
+    -- A start also stays behind a cancellation that has passed a dead event.
+    if not found and e.kind = 'start' then
+        select q.sending into v_busy from lockstep.outbox_queue q
+        where q.target = e.target and q.key = e.key and q.siding = 'cancel'
+            and q.position < e.position
+        order by q.position limit 1;
+    end if;
     if found then
         update lockstep.outbox_queue
-        set due_at = clock_timestamp() + case when v_stuck then interval '5s' else '20ms' end
+        set due_at = clock_timestamp() + case when v_busy then interval '20ms' else '1s' end
         where ctid = p_address;
         return false;
     end if;

@@ -155,7 +155,14 @@ begin
             select * into v_found
             from lockstep.outbox_find(target, v_due.key, v_due.siding, v_due.position);
             e := v_found.event;
-            if e.kind = 'cancel' and not e.holds_lane and lockstep.outbox_withdraw_starts(e) then
+            if e.asleep and e.due_at <= v_began then -- only a message's expiry makes a sleeper due
+                perform lockstep.outbox_finish(v_found.address, 'expired',
+                    'it was still behind other events');
+                facts := json_build_object('expired', true, 'id', e.id, 'name', e.name,
+                    'business_id', e.business_id);
+                payload := null;
+                return next;
+            elsif e.kind = 'cancel' and not e.holds_lane and lockstep.outbox_withdraw_starts(e) then
                 update lockstep.outbox_queue set progress = '{"withdrew": true}'
                 where ctid = v_found.address;
             elsif e.due_at <= v_began
@@ -200,7 +207,8 @@ begin
             where transaction_id >= coalesce(p_counted_to, v_horizon) and transaction_id < v_horizon
             group by entity, to_status) as counts),
         'targets', (select json_agg(counts) from (
-            select target, count(*), lockstep.milliseconds(
+            select target, count(*), count(*) filter (where status = 'waiting') as parked,
+                lockstep.milliseconds(
                 clock_timestamp() - min(greatest(enqueued_at, not_before))) as oldest
             from lockstep.outbox_queue group by target) as counts));
 end

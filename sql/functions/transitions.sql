@@ -69,6 +69,7 @@ declare
     v_table regclass := entity::regclass;
     v_rules lockstep.entities;
     v_where text;
+    v_id text; -- as the column spells it
     v_status text;
     v_version bigint;
     v_rows bigint;
@@ -81,9 +82,9 @@ begin
     end if;
     v_where := format('%I = $1::%s', v_rules.id_column,
         lockstep.column_type(v_table, v_rules.id_column));
-    execute format('select %I::text, %I from %s where %s for no key update',
-        v_rules.status_column, v_rules.version_column, v_table, v_where)
-        into v_status, v_version using id;
+    execute format('select %I::text, %I::text, %I from %s where %s for no key update',
+        v_rules.id_column, v_rules.status_column, v_rules.version_column, v_table, v_where)
+        into v_id, v_status, v_version using id;
     get diagnostics v_rows = row_count;
     if v_rows = 0 then
         raise no_data_found using message = format('%s has no row %L', v_table, id);
@@ -97,7 +98,7 @@ begin
     execute format('update %s set %I = $2::%s, %4$I = coalesce(%4$I, 0) + 1 where %5$s returning %4$I',
         v_table, v_rules.status_column, lockstep.column_type(v_table, v_rules.status_column),
         v_rules.version_column, v_where) into strict v_version using id, to_status;
-    perform lockstep.audit_transition(v_table, id, v_status, to_status, v_version, reason, actor);
+    perform lockstep.audit_transition(v_table, v_id, v_status, to_status, v_version, reason, actor);
     return 'applied';
 end
 $$;

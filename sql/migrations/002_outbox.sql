@@ -71,11 +71,11 @@ create table lockstep.outbox_history (
 create index outbox_history_business_id on lockstep.outbox_history (business_id);
 
 create table lockstep.outbox_keys (
-    kind text collate "C",
+    scope text collate "C", -- a digest of kind, target and name
     dedupe_key text collate "C",
     event_id uuid not null,
     created_at timestamptz not null default now(),
-    primary key (kind, dedupe_key)
+    primary key (scope, dedupe_key)
 );
 
 -- Which instance belongs to which business id. A row is made before its start is sent, since a
