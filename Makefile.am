@@ -11,7 +11,8 @@ LDADD = libcommon.a $(DEPS_LIBS) -lm
 
 sbin_PROGRAMS = lockstepd
 bin_PROGRAMS = lockstepctl
-pkglibexec_PROGRAMS = lockstep-poller lockstep-executor lockstep-outbox
+pkglibexec_PROGRAMS = lockstep-poller lockstep-executor lockstep-outbox \
+	lockstep-inbox lockstep-reconciler
 noinst_LIBRARIES = libcommon.a
 
 libcommon_a_SOURCES = \
@@ -40,18 +41,22 @@ libcommon_a_SOURCES = \
 	common/engine/camunda7_catcher.c \
 	common/engine/camunda7_commands.c \
 	common/engine/camunda7_messages.c \
+	common/engine/camunda7_sightings.c \
 	common/engine/camunda7_variables.c \
 	common/engine/camunda8.c common/engine/camunda8.h \
 	common/engine/camunda8_commands.c \
+	common/engine/camunda8_sightings.c \
 	common/engine/commands.h \
 	common/engine/engine.c common/engine/engine.h \
 	common/engine/inquiry.c common/engine/inquiry.h \
 	common/engine/numbers.c common/engine/numbers.h \
 	common/engine/request.c common/engine/request.h \
+	common/engine/sightings.h \
 	common/handler/call.c common/handler/call.h \
 	common/handler/fault.c common/handler/fault.h \
 	common/handler/signature.c common/handler/signature.h \
 	common/http/client.c common/http/client.h \
+	common/http/listener.c common/http/listener.h \
 	common/http/signature.c common/http/signature.h \
 	common/ipc/channel.c common/ipc/channel.h \
 	common/ipc/messages.c common/ipc/messages.h \
@@ -65,7 +70,6 @@ lockstepd_SOURCES = \
 	daemons/supervisor/control.c daemons/supervisor/control.h \
 	daemons/supervisor/crew.c daemons/supervisor/crew.h \
 	daemons/supervisor/exposition.c daemons/supervisor/exposition.h \
-	daemons/supervisor/listener.c daemons/supervisor/listener.h \
 	daemons/supervisor/main.c \
 	daemons/supervisor/process.c daemons/supervisor/process.h \
 	daemons/supervisor/reload.c daemons/supervisor/reload.h \
@@ -85,6 +89,7 @@ lockstep_executor_SOURCES = \
 	daemons/executor/breaker.c daemons/executor/breaker.h \
 	daemons/executor/catalog.c daemons/executor/catalog.h \
 	daemons/executor/dispatch.c daemons/executor/dispatch.h \
+	daemons/executor/events.c daemons/executor/events.h \
 	daemons/executor/flush.c daemons/executor/flush.h \
 	daemons/executor/links.c daemons/executor/links.h \
 	daemons/executor/main.c \
@@ -104,16 +109,33 @@ lockstep_outbox_SOURCES = \
 	daemons/outbox/user_tasks.c \
 	daemons/outbox/webhooks.c
 
+lockstep_inbox_SOURCES = \
+	daemons/inbox/bodies.c daemons/inbox/bodies.h \
+	daemons/inbox/commands.c \
+	daemons/inbox/connections.c daemons/inbox/connections.h \
+	daemons/inbox/events.c \
+	daemons/inbox/inbox.h \
+	daemons/inbox/main.c \
+	daemons/inbox/routes.c daemons/inbox/routes.h \
+	daemons/inbox/senders.c daemons/inbox/senders.h \
+	daemons/inbox/server.c daemons/inbox/server.h \
+	daemons/inbox/store.c daemons/inbox/store.h \
+	daemons/inbox/waits.c
+
+lockstep_reconciler_SOURCES = \
+	daemons/reconciler/main.c \
+	daemons/reconciler/watch.c daemons/reconciler/watch.h
+
 lockstepctl_SOURCES = \
 	daemons/ctl/check.c \
 	daemons/ctl/commands.h \
 	daemons/ctl/config.c \
 	daemons/ctl/deploy.c \
+	daemons/ctl/events.c \
 	daemons/ctl/handlers.c daemons/ctl/handlers.h \
 	daemons/ctl/jobs.c \
 	daemons/ctl/main.c \
 	daemons/ctl/migrate.c \
-	daemons/ctl/outbox.c \
 	daemons/ctl/output.c daemons/ctl/output.h \
 	daemons/ctl/servers.c daemons/ctl/servers.h \
 	daemons/ctl/steer.c \
@@ -125,14 +147,17 @@ nobase_dist_pkgdata_DATA = \
 	sql/functions/commands.sql \
 	sql/functions/enqueue.sql \
 	sql/functions/events.sql \
+	sql/functions/inbox.sql \
 	sql/functions/jobs.sql \
 	sql/functions/lanes.sql \
 	sql/functions/outcomes.sql \
 	sql/functions/rounds.sql \
 	sql/functions/signatures.sql \
 	sql/functions/transitions.sql \
+	sql/functions/waits.sql \
 	sql/migrations/001_jobs.sql \
-	sql/migrations/002_outbox.sql
+	sql/migrations/002_outbox.sql \
+	sql/migrations/003_inbox.sql
 
 dist_doc_DATA = \
 	README.md \
@@ -145,6 +170,7 @@ dist_manual_DATA = \
 	docs/engines.md \
 	docs/guarantees.md \
 	docs/handlers.md \
+	docs/openapi.yaml \
 	docs/operation.md \
 	docs/outbox.md \
 	docs/sql.md \

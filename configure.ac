@@ -15,7 +15,7 @@ AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 PKG_CHECK_EXISTS([msgpack-c], [msgpack=msgpack-c], [msgpack=msgpack])
 PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 json-c >= 0.14 libevent_core >= 2.1 libevent_extra
-                           libpq >= 14 libcurl >= 7.76 libsystemd expat $msgpack])
+                           libevent_openssl openssl libpq >= 14 libcurl >= 7.76 libsystemd expat $msgpack])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
                   [AC_MSG_NOTICE([cmocka is missing, so "make check" will fail])])
 

@@ -16,6 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
  */
 bool json_parse(const char *text, size_t length, json_object **value, GError **error);
 
+/* Likewise, to a lesser depth. The error's code tells this failure from others. */
+#define JSON_TOO_DEEP json_tokener_error_depth
+bool json_parse_within(int depth, const char *text, size_t length, json_object **value,
+                       GError **error);
+
 /* For text that Lockstep or PostgreSQL wrote: NULL when it is NULL or cannot be read. */
 json_object *json_from(const char *text);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ELLIPSIS "..."
 #define LONGEST_WORD 63
 
@@ -87,4 +88,37 @@ const char *text_nearest(const char *word, const GPtrArray *candidates)
         }
     }
     return nearest;
+}
+
+const char *text_without_mark(const char *text)
+{
+    return text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+}
+
+char **text_lines(const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
+    GPtrArray *kept = g_ptr_array_new();
+
+    for (char **line = lines; *line; line++) {
+        if (*g_strstrip(*line))
+            g_ptr_array_add(kept, g_strdup(*line));
+    }
+    g_ptr_array_add(kept, NULL);
+    return (char **)g_ptr_array_free(kept, FALSE);
+}
+
+char *time_format(int64_t instant, const char *utc)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(instant / SECOND);
+    g_autofree char *seconds = g_date_time_format(time, "%FT%T");
+
+    return g_strdup_printf("%s.%03d%s", seconds, (int)(instant % SECOND), utc);
+}
+
+int64_t time_parse(const char *text)
+{
+    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+
+    return time ? g_date_time_to_unix(time) * SECOND + g_date_time_get_microsecond(time) / 1000 : 0;
 }

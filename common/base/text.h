@@ -18,3 +18,14 @@ char *text_one_line(const char *text);
 
 /* The candidate nearest to a mistyped word, or NULL when none is near. */
 const char *text_nearest(const char *word, const GPtrArray *candidates);
+
+/* Past a byte order mark, if there is one. */
+const char *text_without_mark(const char *text);
+
+/* The lines that are not blank, without the space around them. */
+char **text_lines(const char *text);
+
+/* Between RFC 3339 and milliseconds since 1970. `utc` is how to spell that zone; 0 if unreadable.
+ */
+char *time_format(int64_t instant, const char *utc);
+int64_t time_parse(const char *text);

@@ -11,29 +11,34 @@
 #include <unistd.h>
 
 static const struct child_role *self;
-static struct channel_handlers peer_handlers;
-static struct channel *supervisor, *peer;
+static struct channel_handlers peer_handlers[ROLE_COUNT];
+static struct channel *supervisor, *peers[ROLE_COUNT];
 static struct config *config;
 static struct event wiring;
 static bool draining, finished;
 
 static void peer_closed(void *arg, const char *problem)
 {
-    peer = NULL;
+    struct channel **peer = arg;
+
+    *peer = NULL;
     if (problem)
         log_event(LOG_ERR, "peer_dropped", "reason", problem);
-    self->peer_left();
+    self->peers[peer - peers].left();
 }
 
 static void on_wiring(evutil_socket_t wiring_fd, short events, void *arg)
 {
-    int fd = wiring_receive(wiring_fd);
+    enum role role;
+    int fd = wiring_receive(wiring_fd, &role);
 
     if (fd < 0)
         return;
-    channel_finish(peer);
-    peer = channel_new(fd, &peer_handlers, NULL);
-    self->peer_joined();
+    channel_finish(peers[role]);
+    peer_handlers[role] = self->peers[role].handlers;
+    peer_handlers[role].closed = peer_closed;
+    peers[role] = channel_new(fd, &peer_handlers[role], &peers[role]);
+    self->peers[role].joined();
 }
 
 static void on_config(void *arg, const union message *message)
@@ -101,19 +106,18 @@ int child_main(const struct child_role *role)
     signal(SIGPIPE, SIG_IGN);
     log_open(role_name(role->role));
     self = role;
-    peer_handlers = role->from_peer;
-    peer_handlers.closed = peer_closed;
     supervisor = channel_new(SUPERVISOR_FD, &handlers, NULL);
     loop_run_until(&finished);
     send_report(&(struct ping){0});
     channel_free(supervisor);
-    channel_free(peer);
+    for (enum role peer = 0; peer < ROLE_COUNT; peer++)
+        channel_free(peers[peer]);
     return EX_OK;
 }
 
-struct channel *child_peer(void)
+struct channel *child_peer(enum role role)
 {
-    return peer;
+    return peers[role];
 }
 
 bool child_draining(void)

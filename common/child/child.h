@@ -7,15 +7,18 @@
 #include "common/config/config.h"
 #include "common/ipc/channel.h"
 
+struct child_peer {
+    /* What it may send. The handlers ignore their argument, and `closed` is the skeleton's. */
+    struct channel_handlers handlers;
+    void (*joined)(void);
+    void (*left)(void);
+};
+
 struct child_role {
     enum role role;
     void (*start)(const struct config *config);
 
-    /* What the peer, if it has one, may send. The handlers get no argument, and `closed` is the
-     * skeleton's. */
-    struct channel_handlers from_peer;
-    void (*peer_joined)(void);
-    void (*peer_left)(void);
+    struct child_peer peers[ROLE_COUNT];
 
     /* The paused job types, as an object's keys. May be NULL. */
     void (*pause)(json_object *types);
@@ -29,8 +32,8 @@ struct child_role {
 
 int child_main(const struct child_role *role);
 
-/* NULL while the peer is away. */
-struct channel *child_peer(void);
+/* NULL while that peer is away. */
+struct channel *child_peer(enum role role);
 
 bool child_draining(void);
 void child_finish(void);

@@ -29,11 +29,35 @@ static bool fill(struct config *config, const struct section *section, void *bas
     return true;
 }
 
+/* `size` is that of the struct that begins with it. */
+static struct job_config *add_handler(struct config *config, const struct section *section,
+                                      enum handler_use use, GPtrArray *list, size_t size)
+{
+    struct job_config *handler = g_malloc0(size);
+
+    *handler = (struct job_config){section->name, use, section->title};
+    g_ptr_array_add(list, handler);
+    g_ptr_array_add(config->handlers, handler);
+    return handler;
+}
+
+static bool add_source(struct config *config, const struct section *section, GError **error)
+{
+    struct source_config *source = (struct source_config *)add_handler(
+        config, section, USE_EVENT, config->sources, sizeof *source);
+
+    if (!fill(config, section, source, error))
+        return false;
+    if (source->message)
+        source->handler.sql = "lockstep.forward_event";
+    return true;
+}
+
 static bool add_section(struct config *config, const struct section *section, GError **error)
 {
     struct destination_config *destination;
     struct engine_config *engine;
-    struct job_config *job, defaults;
+    struct job_config defaults;
 
     switch (section->kind) {
     case SECTION_LOCKSTEP:
@@ -53,10 +77,17 @@ static bool add_section(struct config *config, const struct section *section, GE
         g_ptr_array_add(config->destinations, destination);
         return fill(config, section, destination, error);
     case SECTION_JOB:
-        job = g_new0(struct job_config, 1);
-        job->name = section->name;
-        g_ptr_array_add(config->jobs, job);
-        return fill(config, section, job, error);
+        return fill(config, section,
+                    add_handler(config, section, USE_JOB, config->jobs, sizeof defaults), error);
+    case SECTION_INBOX:
+        return fill(config, section, &config->inbox, error);
+    case SECTION_SOURCE:
+        return add_source(config, section, error);
+    case SECTION_COMMAND:
+        return fill(config, section,
+                    add_handler(config, section, USE_COMMAND, config->commands,
+                                sizeof(struct command_config)),
+                    error);
     default:
         return fill(config, section, &defaults, error);
     }
@@ -85,6 +116,9 @@ static struct config *config_new(const char *path)
     config->engines = g_ptr_array_new_with_free_func(g_free);
     config->destinations = g_ptr_array_new_with_free_func(g_free);
     config->jobs = g_ptr_array_new_with_free_func(g_free);
+    config->sources = g_ptr_array_new_with_free_func(g_free);
+    config->commands = g_ptr_array_new_with_free_func(g_free);
+    config->handlers = g_ptr_array_new();
     config->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     return config;
 }
@@ -96,6 +130,9 @@ void config_free(struct config *config)
     g_ptr_array_unref(config->engines);
     g_ptr_array_unref(config->destinations);
     g_ptr_array_unref(config->jobs);
+    g_ptr_array_unref(config->sources);
+    g_ptr_array_unref(config->commands);
+    g_ptr_array_unref(config->handlers);
     g_ptr_array_unref(config->lists);
     source_free(config->source);
     g_free(config);
@@ -224,37 +261,53 @@ json_object *config_describe(const struct config *config)
     return all;
 }
 
-const struct engine_config *config_engine(const struct config *config, const char *name)
+/* Each of these structs begins with its name. */
+static const void *find_named(const GPtrArray *list, const char *name)
 {
-    const struct engine_config *engine;
+    const char **item;
 
-    ARRAY_EACH (engine, config->engines) {
-        if (same(engine->name, name))
-            return engine;
+    ARRAY_EACH (item, list) {
+        if (same(*item, name))
+            return item;
     }
     return NULL;
+}
+
+const struct engine_config *config_engine(const struct config *config, const char *name)
+{
+    return find_named(config->engines, name);
 }
 
 const struct destination_config *config_destination(const struct config *config, const char *name)
 {
-    const struct destination_config *destination;
-
-    ARRAY_EACH (destination, config->destinations) {
-        if (same(destination->name, name))
-            return destination;
-    }
-    return NULL;
+    return find_named(config->destinations, name);
 }
 
 const struct job_config *config_job(const struct config *config, const char *name)
 {
-    const struct job_config *job;
+    return find_named(config->jobs, name);
+}
 
-    ARRAY_EACH (job, config->jobs) {
-        if (same(job->name, name))
-            return job;
-    }
-    return NULL;
+const struct source_config *config_source(const struct config *config, const char *name)
+{
+    return find_named(config->sources, name);
+}
+
+const struct command_config *config_command(const struct config *config, const char *name)
+{
+    return find_named(config->commands, name);
+}
+
+bool config_needs(const struct config *config, enum role role)
+{
+    const struct command_config *command;
+    bool waits = false;
+
+    ARRAY_EACH (command, config->commands)
+        waits |= command->wait != NULL;
+    if (role == ROLE_RECONCILER)
+        return waits;
+    return role != ROLE_INBOX || config->inbox.listen;
 }
 
 bool config_job_uses(const struct job_config *job, const struct engine_config *engine)

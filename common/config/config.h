@@ -97,9 +97,21 @@ struct destination_config {
     int64_t connections;
 };
 
-/* Lists end in NULL, and are NULL when they are not set. */
+enum handler_use {
+    USE_JOB,
+    USE_EVENT,
+    USE_COMMAND,
+    USES
+};
+
+/*
+ * A job type, or the like part of a source or a command. Lists end in NULL, and are NULL when they
+ * are not set.
+ */
 struct job_config {
     const char *name;
+    enum handler_use use;
+    const char *title; /* its section's */
     const char *sql;
     char **engine;
     int64_t concurrency;
@@ -122,6 +134,47 @@ struct job_config {
     int64_t breaker;
 };
 
+struct inbox_config {
+    const char *listen;
+    const char *cert_file, *key_file;
+    char **allow_origin;
+    int64_t max_body;
+    int64_t max_connections;
+    int64_t max_waiters;
+    int64_t request_timeout;
+    int64_t max_wait;
+};
+
+enum sender_auth {
+    SENDER_STANDARD_WEBHOOKS,
+    SENDER_STRIPE,
+    SENDER_HMAC,
+    SENDER_BEARER,
+    SENDER_BASIC,
+    SENDER_NONE
+};
+
+struct source_config {
+    struct job_config handler;
+    int type;
+    int auth;
+    const char *secret;
+    const char *signature_header;
+    int64_t tolerance;
+    const char *event_id, *event_type, *business_id, *correlation_key;
+    const char *message, *engine, *correlation_variable;
+    int64_t ttl;
+};
+
+struct command_config {
+    struct job_config handler;
+    const char *token;
+    const char *business_id;
+    const char *wait;
+    const char *location;
+    int64_t wait_for;
+};
+
 struct config {
     struct service_config service;
     struct database_config database;
@@ -129,6 +182,9 @@ struct config {
     GPtrArray *engines;
     GPtrArray *destinations;
     GPtrArray *jobs;
+    struct inbox_config inbox;
+    GPtrArray *sources, *commands;
+    GPtrArray *handlers; /* the struct job_config of every job type, source and command */
     struct source *source;
     GPtrArray *lists;
 };
@@ -158,5 +214,11 @@ json_object *config_describe(const struct config *config);
 const struct engine_config *config_engine(const struct config *config, const char *name);
 const struct destination_config *config_destination(const struct config *config, const char *name);
 const struct job_config *config_job(const struct config *config, const char *name);
+const struct source_config *config_source(const struct config *config, const char *name);
+const struct command_config *config_command(const struct config *config, const char *name);
+
+/* Whether there is anything for this role to do. */
+bool config_needs(const struct config *config, enum role role);
+
 bool config_job_uses(const struct job_config *job, const struct engine_config *engine);
 int config_log_priority(const struct config *config);

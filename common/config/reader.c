@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #define LARGEST_FILE (4 * MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SECRET_SUFFIX "_file"
 
 struct reader {
@@ -34,7 +33,7 @@ static char *read_text(const char *path, const char **problem)
         fclose(file);
     if (*problem)
         return NULL;
-    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    return g_strdup(text_without_mark(text));
 }
 
 /* Like g_strstrip, but also for the no-break spaces that text copied from a web page brings. */
@@ -197,8 +196,7 @@ static bool open_section(struct reader *reader, enum section_kind kind, const ch
     const struct section_type *type = &section_types[kind];
 
     if (*name && type->naming == NEVER_NAMED)
-        return fail_at(error, reader->place, "only [engine], [job] and [destination] have names",
-                       "[%s] takes no name", type->word);
+        return fail_at(error, reader->place, "remove the name", "[%s] takes no name", type->word);
     if (!*name && type->naming == ALWAYS_NAMED)
         return fail_at(error, reader->place,
                        kind == SECTION_JOB ? "write [job TYPE], or [jobs] for defaults"
@@ -228,7 +226,7 @@ static bool read_heading(struct reader *reader, char *line, GError **error)
     }
     return fail_at(error, reader->place,
                    "the sections are [lockstep], [database], [engine], [jobs], [job TYPE], "
-                   "[outbox] and [destination NAME]",
+                   "[outbox], [destination NAME], [inbox], [source NAME] and [command NAME]",
                    "unknown section [%s]", word);
 }
 
@@ -306,7 +304,9 @@ static bool read_secret(struct source *source, struct entry *entry, GError **err
     const char *problem;
     g_autofree char *text = read_text(entry->secret_file, &problem);
 
-    if (text) {
+    if (text && entry->setting->several) {
+        problem = *g_strstrip(text) ? NULL : "it is empty";
+    } else if (text) {
         char *end = text + strcspn(text, "\r\n");
 
         if (end[strspn(end, " \t\r\n")])

@@ -1,5 +1,6 @@
 #include "common/config/rules.h"
 
+#include "common/base/text.h"
 #include "common/config/source.h"
 #include "common/http/signature.h"
 
@@ -87,6 +88,15 @@ static bool check_engine(const struct config *config, const struct section *sect
            check_transport(config, section, error);
 }
 
+static bool check_webhook_secret(const struct config *config, const struct section *section,
+                                 const char *secret, GError **error)
+{
+    return webhook_secret_is_valid(secret) ||
+           fail_at(error, place_of(config, section, "secret"),
+                   "write whsec_ and then the output of: openssl rand -base64 32",
+                   "secret is not base64, as Standard Webhooks has it");
+}
+
 static bool check_destination(const struct config *config, const struct section *section,
                               GError **error)
 {
@@ -95,11 +105,8 @@ static bool check_destination(const struct config *config, const struct section 
     if (!require(config, section, "type", "add type = http", error) ||
         !require(config, section, "url", "add the address to post events to", error))
         return false;
-    if (secret && !webhook_secret_is_valid(secret))
-        return fail_at(error, place_of(config, section, "secret"),
-                       "write whsec_ and then the output of: openssl rand -base64 32",
-                       "secret is not base64, as Standard Webhooks has it");
-    return check_transport(config, section, error);
+    return (!secret || check_webhook_secret(config, section, secret, error)) &&
+           check_transport(config, section, error);
 }
 
 /* Ignoring a filter would run the handler on jobs that it is not meant for. */
@@ -144,6 +151,70 @@ static bool check_job(const struct config *config, const struct section *section
     return true;
 }
 
+static bool check_listener(const struct config *config, const struct section *section,
+                           GError **error)
+{
+    return config->inbox.listen ||
+           fail_at(error, section->place, "add listen = 127.0.0.1:8470 under [inbox]",
+                   "[%s] needs the inbox to listen", section->title);
+}
+
+static bool check_sender(const struct config *config, const struct section *section,
+                         const struct source_config *source, GError **error)
+{
+    g_auto(GStrv) secrets = text_lines(or_else(source->secret, ""));
+
+    if (!require(config, section, "auth",
+                 "it is standard-webhooks, stripe, hmac, bearer, basic or none", error))
+        return false;
+    if (source->auth == SENDER_NONE)
+        return !source->secret ||
+               fail_at(error, place_of(config, section, "secret"),
+                       "choose another auth, or remove it", "secret is not used with auth = none");
+    for (char **secret = secrets; source->auth == SENDER_STANDARD_WEBHOOKS && *secret; secret++) {
+        if (!check_webhook_secret(config, section, *secret, error))
+            return false;
+    }
+    return require(config, section, "secret", "add secret_file = FILE", error) &&
+           (source->auth != SENDER_HMAC ||
+            require(config, section, "signature_header", "name the header that holds the signature",
+                    error));
+}
+
+static bool check_source(const struct config *config, const struct section *section, GError **error)
+{
+    const struct source_config *source = config_source(config, section->name);
+
+    if (!require(config, section, "type", "add type = http", error) ||
+        !check_sender(config, section, source, error))
+        return false;
+    if (!source->message == !source_lookup(config->source, section, "sql"))
+        return fail_at(error, section->place, "its events go to a function or to a message",
+                       "[%s] needs either sql or message", section->title);
+    if (source->message && !source->business_id &&
+        !require(config, section, "correlation_key", "a message needs it, or a business_id", error))
+        return false;
+    return check_listener(config, section, error);
+}
+
+static bool check_command(const struct config *config, const struct section *section,
+                          GError **error)
+{
+    const struct command_config *command = config_command(config, section->name);
+
+    if (command->wait &&
+        !g_regex_match_simple("\\A(end|user_task(:\\S+)?)\\z", command->wait, 0, 0))
+        return fail_at(error, place_of(config, section, "wait"),
+                       "it is user_task, user_task:ELEMENT or end", "bad value \"%s\" for wait",
+                       command->wait);
+    if (command->wait && config->engines->len == 0)
+        return fail_at(error, section->place, "add an [engine] section with type and url",
+                       "[%s] has no engine to wait for", section->title);
+    return require(config, section, "sql", "add sql = SCHEMA.FUNCTION", error) &&
+           require(config, section, "token", "add token_file = FILE", error) &&
+           check_listener(config, section, error);
+}
+
 static bool check_section(const struct config *config, const struct section *section,
                           GError **error)
 {
@@ -159,6 +230,12 @@ static bool check_section(const struct config *config, const struct section *sec
         return check_engine(config, section, error);
     case SECTION_DESTINATION:
         return check_destination(config, section, error);
+    case SECTION_INBOX:
+        return check_transport(config, section, error);
+    case SECTION_SOURCE:
+        return check_source(config, section, error);
+    case SECTION_COMMAND:
+        return check_command(config, section, error);
     case SECTION_JOB:
         return check_job(config, section, error);
     default:

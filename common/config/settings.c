@@ -5,14 +5,19 @@
 #define EXECUTOR (1u << ROLE_EXECUTOR)
 #define OUTBOX (1u << ROLE_OUTBOX)
 #define WORKERS (POLLER | EXECUTOR)
-#define ENGINE_USERS (POLLER | OUTBOX)
-#define DATABASE_USERS (EXECUTOR | OUTBOX)
-#define ALL (POLLER | EXECUTOR | OUTBOX)
+#define INBOX (1u << ROLE_INBOX)
+#define RECONCILER (1u << ROLE_RECONCILER)
+#define ENGINE_USERS (POLLER | OUTBOX | RECONCILER)
+#define DATABASE_USERS (EXECUTOR | OUTBOX | INBOX | RECONCILER)
+#define ALL (POLLER | DATABASE_USERS)
 
 #define SERVICE(field) .key = #field, .offset = offsetof(struct service_config, field)
 #define DATABASE(field) .key = #field, .offset = offsetof(struct database_config, field)
 #define ENGINE(field) .key = #field, .offset = offsetof(struct engine_config, field)
 #define JOB(field) .key = #field, .offset = offsetof(struct job_config, field)
+#define RECEIVING(field) .key = #field, .offset = offsetof(struct inbox_config, field)
+#define SOURCE(field) .key = #field, .offset = offsetof(struct source_config, field)
+#define COMMAND(field) .key = #field, .offset = offsetof(struct command_config, field)
 #define SENDING(field) .key = #field, .offset = offsetof(struct outbox_config, field)
 #define DESTINATION(field) .key = #field, .offset = offsetof(struct destination_config, field)
 
@@ -24,9 +29,17 @@
     {"key_file", offsetof(struct type, transport.key_file), VALUE_FILE, roles}, \
     {"key_password", offsetof(struct type, transport.key_password), VALUE_SECRET, roles}, \
     {"proxy", offsetof(struct type, transport.proxy), VALUE_SECRET, roles}
+
+#define HANDLER \
+    {JOB(sql), VALUE_TEXT, EXECUTOR}, \
+    {JOB(concurrency), VALUE_COUNT, EXECUTOR, NULL, 1, 1000}, \
+    {JOB(timeout), VALUE_DURATION, EXECUTOR, "60s", 10, 20 * DAY}, \
+    {JOB(variable_case), VALUE_CHOICE, EXECUTOR, "camel", .choices = cases}
 /* clang-format on */
 
-static const char *const destination_types[] = {"http", NULL};
+static const char *const protocols[] = {"http", NULL};
+static const char *const sender_auths[] = {
+    "standard-webhooks", "stripe", "hmac", "bearer", "basic", "none", NULL};
 static const char *const levels[] = {"debug", "info", "warning", "error", NULL};
 static const char *const dialects[] = {"camunda7", "camunda8", NULL};
 static const char *const auths[] = {"none", "basic", "bearer", "oauth", NULL};
@@ -74,16 +87,13 @@ static const struct setting engine_settings[] = {
 };
 
 static const struct setting job_settings[] = {
-    {JOB(sql), VALUE_TEXT, EXECUTOR},
+    HANDLER,
     {JOB(engine), VALUE_LIST, POLLER},
-    {JOB(concurrency), VALUE_COUNT, EXECUTOR, NULL, 1, 1000},
-    {JOB(timeout), VALUE_DURATION, EXECUTOR, "60s", 10, 20 * DAY},
     {JOB(lock), VALUE_DURATION, POLLER, "30s", SECOND, DAY},
     {JOB(retries), VALUE_COUNT, WORKERS, "3", 1, 1000000},
     {JOB(backoff), VALUE_DURATION, WORKERS, "10s", 0, 30 * DAY},
     {JOB(backoff_max), VALUE_DURATION, WORKERS, "10m", 0, 30 * DAY},
     {JOB(variables), VALUE_LIST, EXECUTOR},
-    {JOB(variable_case), VALUE_CHOICE, EXECUTOR, "camel", .choices = cases},
     {JOB(tenant), VALUE_LIST, POLLER},
     {JOB(without_tenant), VALUE_FLAG, POLLER, "no"},
     {JOB(process), VALUE_LIST, POLLER},
@@ -108,13 +118,59 @@ static const struct setting outbox_settings[] = {
 };
 
 static const struct setting destination_settings[] = {
-    {DESTINATION(type), VALUE_CHOICE, OUTBOX, .choices = destination_types},
+    {DESTINATION(type), VALUE_CHOICE, OUTBOX, .choices = protocols},
     {DESTINATION(url), VALUE_URL, OUTBOX},
     {DESTINATION(secret), VALUE_SECRET, OUTBOX},
     {DESTINATION(token), VALUE_SECRET, OUTBOX},
     TRANSPORT(destination_config, OUTBOX),
     {DESTINATION(timeout), VALUE_DURATION, OUTBOX, "30s", 100, HOUR},
     {DESTINATION(connections), VALUE_COUNT, OUTBOX, "16", 1, 1000},
+    {0},
+};
+
+static const struct setting inbox_settings[] = {
+    {RECEIVING(listen), VALUE_ADDRESS, SUPERVISOR},
+    {RECEIVING(cert_file), VALUE_FILE, INBOX},
+    {RECEIVING(key_file), VALUE_FILE, INBOX},
+    {RECEIVING(allow_origin), VALUE_LIST, INBOX},
+    {RECEIVING(max_body), VALUE_COUNT, INBOX, "4194304", 1, 16 * MIB},
+    {RECEIVING(max_connections), VALUE_COUNT, INBOX, "10000", 1, 1000000},
+    {RECEIVING(max_waiters), VALUE_COUNT, INBOX, "8000", 1, 1000000},
+    {RECEIVING(request_timeout), VALUE_DURATION, INBOX, "30s", 100, HOUR},
+    {RECEIVING(max_wait), VALUE_DURATION, INBOX, "5m", 0, HOUR},
+    {0},
+};
+
+/* A source and a command begin with a struct job_config, so JOB() finds their handler's fields. */
+static const struct setting source_settings[] = {
+    {SOURCE(type), VALUE_CHOICE, INBOX, .choices = protocols},
+    {SOURCE(auth), VALUE_CHOICE, INBOX, .choices = sender_auths},
+    {SOURCE(secret), VALUE_SECRET, INBOX, .several = true},
+    {SOURCE(signature_header), VALUE_NAME, INBOX},
+    {SOURCE(tolerance), VALUE_DURATION, INBOX, "5m", SECOND, 30 * DAY},
+    {SOURCE(event_id), VALUE_TEXT, INBOX},
+    {SOURCE(event_type), VALUE_TEXT, INBOX},
+    {SOURCE(business_id), VALUE_TEXT, INBOX},
+    {SOURCE(correlation_key), VALUE_TEXT, INBOX},
+    {SOURCE(message), VALUE_TEXT, INBOX | EXECUTOR},
+    {SOURCE(ttl), VALUE_DURATION, INBOX, "1h", SECOND, 365 * DAY},
+    {SOURCE(engine), VALUE_TEXT, INBOX},
+    {SOURCE(correlation_variable), VALUE_TEXT, INBOX},
+    HANDLER,
+    {JOB(retries), VALUE_COUNT, EXECUTOR, "10", 1, 1000000},
+    {JOB(backoff), VALUE_DURATION, EXECUTOR, "1s", 0, 30 * DAY},
+    {JOB(backoff_max), VALUE_DURATION, EXECUTOR, "10m", 0, 30 * DAY},
+    {JOB(breaker), VALUE_COUNT, EXECUTOR, "10", 0, 1000000},
+    {0},
+};
+
+static const struct setting command_settings[] = {
+    HANDLER,
+    {COMMAND(token), VALUE_SECRET, INBOX, .several = true},
+    {COMMAND(business_id), VALUE_TEXT, INBOX},
+    {COMMAND(wait), VALUE_TEXT, INBOX | EXECUTOR},
+    {COMMAND(location), VALUE_TEXT, INBOX},
+    {COMMAND(wait_for), VALUE_DURATION, INBOX, "20s", 0, HOUR},
     {0},
 };
 
@@ -126,6 +182,9 @@ const struct section_type section_types[SECTION_KINDS] = {
     [SECTION_JOB] = {"job", job_settings, ALWAYS_NAMED},
     [SECTION_OUTBOX] = {"outbox", outbox_settings, NEVER_NAMED},
     [SECTION_DESTINATION] = {"destination", destination_settings, ALWAYS_NAMED},
+    [SECTION_INBOX] = {"inbox", inbox_settings, NEVER_NAMED},
+    [SECTION_SOURCE] = {"source", source_settings, ALWAYS_NAMED},
+    [SECTION_COMMAND] = {"command", command_settings, ALWAYS_NAMED},
 };
 
 const struct setting *setting_find(enum section_kind kind, const char *key)

@@ -11,6 +11,9 @@ enum section_kind {
     SECTION_JOB,
     SECTION_OUTBOX,
     SECTION_DESTINATION,
+    SECTION_INBOX,
+    SECTION_SOURCE,
+    SECTION_COMMAND,
     SECTION_KINDS,
 };
 
@@ -39,6 +42,7 @@ struct setting {
     const char *fallback;
     int64_t least, most;
     const char *const *choices;
+    bool several; /* for a secret: its file may hold one on each line */
 };
 
 struct section_type {

@@ -8,8 +8,8 @@
 #define ASSUMED_LIFETIME (5 * MINUTE)
 #define LONGEST_LIFETIME (30 * DAY)
 
-/* Camunda 7 locks an account after ten wrong passwords, and two daemons try. */
-#define MOST_PASSWORD_TRIES 4
+/* Camunda 7 locks an account after ten wrong passwords, and three daemons try. */
+#define MOST_PASSWORD_TRIES 3
 
 struct waiter {
     auth_done *done;

@@ -1,6 +1,7 @@
 #include "common/engine/camunda7.h"
 
 #include "common/engine/request.h"
+#include "common/engine/sightings.h"
 
 #define CODE_OPTIMISTIC_LOCKING 1
 #define CODE_DEADLOCK 10000
@@ -261,5 +262,6 @@ const struct dialect camunda7 = {
     .deploy = deploy,
     .find_business_key = camunda7_find_business_key,
     .commands = &camunda7_commands,
+    .sightings = &camunda7_sightings,
     .classify = classify,
 };

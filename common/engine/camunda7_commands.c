@@ -149,9 +149,8 @@ static json_object *marked_roots(const struct command *command)
 /* For history level "activity", which keeps instances but not their variables. */
 static json_object *recent_by_key(const struct command *command)
 {
-    g_autoptr(GDateTime) since = g_date_time_new_from_unix_utc(
-        (g_get_real_time() / 1000 - command->age - CLOCK_SKEW) / SECOND);
-    g_autofree char *date = g_date_time_format(since, "%FT%T.000+0000");
+    g_autofree char *date =
+        time_format(g_get_real_time() / 1000 - command->age - CLOCK_SKEW, "+0000");
     json_object *query =
         json_from("{\"sorting\": [{\"sortBy\": \"startTime\", \"sortOrder\": \"desc\"}]}");
 

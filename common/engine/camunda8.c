@@ -3,6 +3,7 @@
 #include "common/engine/commands.h"
 #include "common/engine/numbers.h"
 #include "common/engine/request.h"
+#include "common/engine/sightings.h"
 
 #define OLDEST_MINOR 8
 #define DEFAULT_TENANT "<default>"
@@ -265,5 +266,6 @@ const struct dialect camunda8 = {
     .report = report,
     .deploy = deploy,
     .commands = &camunda8_commands,
+    .sightings = &camunda8_sightings,
     .classify = classify,
 };

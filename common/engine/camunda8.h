@@ -10,3 +10,6 @@ bool camunda8_at_least(const char *version, int minor);
 
 /* Keys stay text: they pass 2^53. */
 const char *camunda8_key(json_object *item, const char *name);
+
+/* For an instance as a search shows it. */
+bool camunda8_has_ended(json_object *instance);

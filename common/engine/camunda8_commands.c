@@ -102,7 +102,7 @@ static void start(struct engine *engine, const struct command *command, engine_d
     inquiry_run(inquiry, conclude_start);
 }
 
-static bool has_ended(json_object *instance)
+bool camunda8_has_ended(json_object *instance)
 {
     const char *state = json_string(instance, "state");
 
@@ -117,7 +117,7 @@ static json_object *conclude_search(struct inquiry *inquiry)
     JSON_EACH (instance, json_member(inquiry_reply(inquiry, 0), "items")) {
         if (!json_member(instance, "parentProcessInstanceKey"))
             return inquiry_instance(camunda8_key(instance, "processInstanceKey"),
-                                    has_ended(instance));
+                                    camunda8_has_ended(instance));
     }
     return inquiry_finding(NULL);
 }
@@ -140,7 +140,7 @@ static void find_start(struct engine *engine, const struct command *command, eng
 
 static json_object *conclude_running(struct inquiry *inquiry)
 {
-    return inquiry_finding(has_ended(inquiry_reply(inquiry, 0)) ? NULL : "running");
+    return inquiry_finding(camunda8_has_ended(inquiry_reply(inquiry, 0)) ? NULL : "running");
 }
 
 static void is_running(struct engine *engine, const struct command *command, engine_done *done,

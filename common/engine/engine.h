@@ -106,6 +106,7 @@ struct dialect {
                               void *arg);
 
     const struct commands *commands;
+    const struct sightings *sightings;
 
     /* For an error status that means nothing by itself. Adds to the summary. */
     enum verdict (*classify)(long status, json_object *body, GString *summary, const char **detail);

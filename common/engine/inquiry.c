@@ -5,7 +5,16 @@ struct inquiry *inquiry_new(struct engine *engine, const struct command *command
 {
     struct inquiry *inquiry = g_new(struct inquiry, 1);
 
-    *inquiry = (struct inquiry){engine, command, done, arg, G_QUEUE_INIT, json_object_new_array()};
+    *inquiry = (struct inquiry){engine, command, done, arg, .replies = json_object_new_array()};
+    return inquiry;
+}
+
+struct inquiry *inquiry_about(struct engine *engine, json_object *question, engine_done *done,
+                              void *arg)
+{
+    struct inquiry *inquiry = inquiry_new(engine, NULL, done, arg);
+
+    inquiry->question = question;
     return inquiry;
 }
 
@@ -33,6 +42,8 @@ static void request_free(void *arg)
 static void inquiry_free(struct inquiry *inquiry)
 {
     g_queue_clear_full(&inquiry->requests, request_free);
+    json_object_put(inquiry->question);
+    json_object_put(inquiry->kept);
     json_object_put(inquiry->replies);
     g_free(inquiry);
 }

@@ -1,4 +1,4 @@
-/* Several requests about one command, sent one after another, and one conclusion from them all. */
+/* Several requests about one thing, sent one after another, and one conclusion from them all. */
 #pragma once
 
 #include "common/engine/commands.h"
@@ -10,6 +10,8 @@ struct inquiry {
     engine_done *done;
     void *arg;
 
+    json_object *question; /* in place of a command */
+    json_object *kept;     /* whatever `conclude` gathers */
     GQueue requests;
     json_object *replies; /* the bodies so far, in order */
 
@@ -19,6 +21,10 @@ struct inquiry {
 
 struct inquiry *inquiry_new(struct engine *engine, const struct command *command, engine_done *done,
                             void *arg);
+
+/* Takes over the question. */
+struct inquiry *inquiry_about(struct engine *engine, json_object *question, engine_done *done,
+                              void *arg);
 
 /* A query, which takes over path and body; without a body it is a GET. */
 void inquiry_ask(struct inquiry *inquiry, char *path, json_object *body);

@@ -16,7 +16,7 @@ static void add(struct call *call, const char *value)
     g_ptr_array_add(call->values, (char *)value);
 }
 
-void call_job_parameters(const struct job *job, const char *operation, const char **values)
+static void set_job_parameters(const struct job *job, const char **values)
 {
     values[PARAMETER_ENGINE] = job->engine;
     values[PARAMETER_JOB_ID] = job->id;
@@ -28,8 +28,29 @@ void call_job_parameters(const struct job *job, const char *operation, const cha
     values[PARAMETER_BUSINESS_KEY] = job->business_key;
     values[PARAMETER_BUSINESS_ID] = job->business_id;
     values[PARAMETER_TENANT] = job->tenant;
-    values[PARAMETER_OPERATION] = operation;
     values[PARAMETER_CLUSTER] = job->cluster;
+}
+
+void call_begin(struct call *call, const struct job_config *config, const struct job *job)
+{
+    call->texts = g_ptr_array_new_with_free_func(g_free);
+    call->values = g_ptr_array_sized_new(2 * JOB_PARAMETERS);
+    if (config->use == USE_JOB) {
+        g_ptr_array_set_size(call->values, JOB_PARAMETERS);
+        set_job_parameters(job, (const char **)call->values->pdata);
+    } else if (config->use == USE_EVENT) {
+        add(call, job->type);
+        add(call, job->business_key);
+        add(call, keep(call, g_strdup_printf("%" G_GINT64_FORMAT, job->ticket)));
+        add(call, job->id);
+    } else {
+        add(call, job->type);
+        add(call, job->caller);
+        add(call, job->idempotency_key);
+        add(call, job->business_id);
+        add(call, job->variables);
+        add(call, ((const struct command_config *)config)->wait);
+    }
 }
 
 static const char *whole_number_text(struct call *call, json_object *value)
@@ -117,7 +138,8 @@ static bool add_inputs(struct call *call, struct signature *signature, const str
         json_object *value;
 
         if (input->kind == INPUT_CONTEXT) {
-            add_context(call, signature, job);
+            if (signature->config->use == USE_JOB)
+                add_context(call, signature, job);
         } else if (json_object_object_get_ex(call->variables, input->variable, &value)) {
             if (!add_value(call, input, value, error))
                 return false;
@@ -136,10 +158,7 @@ static bool add_inputs(struct call *call, struct signature *signature, const str
 bool call_bind(struct call *call, struct signature *signature, const struct job *job,
                GError **error)
 {
-    call->texts = g_ptr_array_new_with_free_func(g_free);
-    call->values = g_ptr_array_sized_new(2 * JOB_PARAMETERS);
-    g_ptr_array_set_size(call->values, JOB_PARAMETERS);
-    call_job_parameters(job, NULL, (const char **)call->values->pdata);
+    call_begin(call, signature->config, job);
     if (job->problem)
         return fail(error, "%s", job->problem);
     call->variables = json_from(job->variables);
@@ -157,12 +176,12 @@ void call_clear(struct call *call)
     json_object_put(call->variables);
 }
 
-char *call_audit_context(const struct job *job)
+char *call_audit_context(const struct job_config *config, const struct job *job)
 {
     GString *context = g_string_sized_new(160);
 
-    pg_array_append(context, job->id);
-    pg_array_append(context, job->instance_id);
+    pg_array_append(context, config->use == USE_JOB ? job->id : NULL);
+    pg_array_append(context, config->use == USE_JOB ? job->instance_id : NULL);
     pg_array_append(context, job->element);
     pg_array_append(context, job->business_id);
     return g_string_free(context, FALSE);

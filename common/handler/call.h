@@ -19,8 +19,8 @@ bool call_bind(struct call *call, struct signature *signature, const struct job 
                GError **error);
 void call_clear(struct call *call);
 
-/* The parameters of enum job_parameter. */
-void call_job_parameters(const struct job *job, const char *operation, const char **values);
+/* Fills *call with only the parameters that every statement about this work begins with. */
+void call_begin(struct call *call, const struct job_config *config, const struct job *job);
 
 /* What lockstep.audit_transition is to know of the job. */
-char *call_audit_context(const struct job *job);
+char *call_audit_context(const struct job_config *config, const struct job *job);

@@ -20,6 +20,7 @@ static const struct rule {
     {SQLSTATE_ILLEGAL, FAULT_INCIDENT, "illegal transition"},
     {SQLSTATE_BAD_RESULT, FAULT_INCIDENT, "the result is not an outcome"},
     {SQLSTATE_BAD_INPUT, FAULT_INCIDENT, NULL},
+    {SQLSTATE_REJECT, FAULT_INCIDENT, "lockstep.reject"},
     {SQLSTATE_POISON, FAULT_INCIDENT, NULL},
     {SQLSTATE_FOREIGN, FAULT_INCIDENT, NULL},
 

@@ -1,5 +1,41 @@
 #include "common/handler/signature.h"
 
+/* In each statement, @ stands in turn for the result's select list, the call, the check that the
+ * function is unchanged, and whether to wait for the disk. */
+static const struct use {
+    const char *name;
+    int parameters;
+    const char *context;
+    const char *statement;
+} uses[USES] = {
+    [USE_JOB] =
+        {"job", JOB_PARAMETERS, NULL,
+         "insert into lockstep.job_records (engine, job_id, job_type, instance_id, process, "
+         "definition, element, business_key, business_id, tenant, operation, cluster, types, "
+         "outcome, variables, error_code, error_message) select $1::text, $2::text, $3::text, "
+         "$4::text, $5::text, $6::text, $7::text, $8::text, $9::text, $10::text, $11::text, "
+         "$12::text, @ from @ as r where @ and lockstep.job_is_new($1, $2, $11) "
+         "returning types, outcome, variables, error_code, error_message, lockstep.close_job(@)"},
+    /* A subquery that needs no row is evaluated once, before the function. */
+    [USE_EVENT] =
+        {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
+         "select case when outcome = 'ignore' then lockstep.ignore_event($1, $4, message) end, "
+         "outcome, null, null, null from (select @, lockstep.close_job(true) from @ as r "
+         "where (select lockstep.take_event($1, $2, $3, $4) where @) offset 0) "
+         "as o (types, outcome, variables, code, message)"},
+    [USE_COMMAND] =
+        {"command", COMMAND_PARAMETERS, "lockstep.command_context($1, $2, $3)",
+         "select lockstep.close_command($1, $2, $3, $6, variables), outcome, variables, null, null "
+         "from (select @, lockstep.close_job(true) from @ as r "
+         "where (select lockstep.open_command($1, $2, $3, $4, $5) where @) offset 0) "
+         "as o (types, outcome, variables, code, message)"},
+};
+
+const char *signature_use_name(enum handler_use use)
+{
+    return uses[use].name;
+}
+
 static enum input_kind input_kind(const char *name)
 {
     static const struct {
@@ -110,7 +146,8 @@ json_object *signature_variables(const struct signature *signature)
 
 static void append_arguments(GString *sql, const struct signature *signature, const char *given)
 {
-    int parameter = JOB_PARAMETERS;
+    const struct use *use = &uses[signature->config->use];
+    int parameter = use->parameters;
     const char *separator = "";
     bool by_name = false;
 
@@ -124,7 +161,9 @@ static void append_arguments(GString *sql, const struct signature *signature, co
         separator = ", ";
         if (by_name && input->name)
             g_string_append_printf(sql, "%s => ", input->name);
-        if (input->kind == INPUT_CONTEXT) {
+        if (input->kind == INPUT_CONTEXT && use->context) {
+            g_string_append(sql, use->context);
+        } else if (input->kind == INPUT_CONTEXT) {
             g_string_append_printf(sql,
                                    "lockstep.job_context($2, $4, $5, $7, $9, $10, $%d, $%d, $%d)",
                                    parameter + 1, parameter + 2, parameter + 3);
@@ -135,24 +174,25 @@ static void append_arguments(GString *sql, const struct signature *signature, co
     }
 }
 
+static char *write_call(const struct signature *signature, const char *given)
+{
+    GString *call = g_string_append_c(g_string_new(signature->name), '(');
+
+    append_arguments(call, signature, given);
+    return g_string_free(g_string_append_c(call, ')'), FALSE);
+}
+
 static char *write_statement(const struct signature *signature, const char *given)
 {
-    GString *sql = g_string_new(NULL);
+    g_auto(GStrv) pieces = g_strsplit(uses[signature->config->use].statement, "@", -1);
+    g_autofree char *call = write_call(signature, given);
+    const char *fillings[] = {json_string(signature->description, "result"), call,
+                              json_string(signature->description, "unchanged"),
+                              signature->config->group_commit ? "false" : "true"};
+    GString *sql = g_string_new(pieces[0]);
 
-    g_string_printf(sql,
-                    "insert into lockstep.job_records (engine, job_id, job_type, instance_id, "
-                    "process, definition, element, business_key, business_id, tenant, operation, "
-                    "cluster, types, outcome, variables, error_code, error_message) "
-                    "select $1::text, $2::text, $3::text, $4::text, $5::text, $6::text, $7::text, "
-                    "$8::text, $9::text, $10::text, $11::text, $12::text, %s from %s(",
-                    json_string(signature->description, "result"), signature->name);
-    append_arguments(sql, signature, given);
-    g_string_append_printf(sql,
-                           ") as r where %s and lockstep.job_is_new($1, $2, $11) "
-                           "returning types, outcome, variables, error_code, error_message, "
-                           "lockstep.close_job(%s)",
-                           json_string(signature->description, "unchanged"),
-                           signature->config->group_commit ? "false" : "true");
+    for (size_t i = 0; i < G_N_ELEMENTS(fillings) && pieces[i + 1]; i++)
+        g_string_append(g_string_append(sql, fillings[i]), pieces[i + 1]);
     return g_string_free(sql, FALSE);
 }
 

@@ -58,9 +58,18 @@ enum job_parameter {
     JOB_PARAMETERS,
 };
 
+/* An event's are source, key, position and id; a command's, name, caller, key, business id, body
+ * and wait. */
+#define EVENT_PARAMETERS 4
+#define COMMAND_PARAMETERS 6
+
+/* As lockstep.describe_function takes it. */
+const char *signature_use_name(enum handler_use use);
+
 /* The columns in which every statement returns a stored outcome. */
 enum record_column {
     RECORD_TYPES,
+    RECORD_WAIT = RECORD_TYPES, /* a command has its wait's token there */
     RECORD_OUTCOME,
     RECORD_VARIABLES,
     RECORD_ERROR_CODE,
@@ -71,9 +80,10 @@ enum record_column {
 /*
  * The statement that runs the handler, records its outcome and cleans the session. `given` has a
  * character for each input, '-' where its default applies. After the job's parameters it takes one
- * for each input given, and three for a context: headers, retries and variables.
+ * for each input given, and three for a job's context: headers, retries and variables.
  *
- * It returns no row, and runs nothing, if the job has a record or the function was replaced.
+ * It returns no row, and runs nothing, if the work is done or taken, or if the function was
+ * replaced.
  */
 struct pg_statement *signature_statement(struct signature *signature, const char *given);
 

@@ -15,20 +15,31 @@ bool webhook_secret_is_valid(const char *secret)
         without_prefix(secret), 0, 0);
 }
 
-char *webhook_sign(const char *secret, const char *id, const char *timestamp, const char *body)
+char *hmac_sign(const void *key, size_t key_length, const char *prefix, const char *body,
+                size_t length, enum digest_form form)
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, key_length);
+    guint8 digest[SHA256_BYTES];
+    gsize size = sizeof digest;
+
+    g_hmac_update(hmac, (const guchar *)prefix, -1);
+    g_hmac_update(hmac, (const guchar *)body, (gssize)length);
+    if (form == AS_HEX)
+        return g_strdup(g_hmac_get_string(hmac));
+    g_hmac_get_digest(hmac, digest, &size);
+    return g_base64_encode(digest, size);
+}
+
+char *webhook_sign(const char *secret, const char *id, const char *timestamp, const char *body,
+                   size_t length)
 {
     const char *encoded_key = without_prefix(secret);
     g_autofree char *padding = g_strnfill((4 - strlen(encoded_key) % 4) % 4, '=');
     g_autofree char *padded = g_strconcat(encoded_key, padding, NULL);
-    g_autofree char *content = g_strjoin(".", id, timestamp, body, NULL);
-    gsize key_length, length = SHA256_BYTES;
+    g_autofree char *prefix = g_strjoin(".", id, timestamp, "", NULL);
+    gsize key_length;
     g_autofree guchar *key = g_base64_decode(padded, &key_length);
-    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, key_length);
-    g_autofree char *encoded = NULL;
-    guint8 digest[SHA256_BYTES];
+    g_autofree char *digest = hmac_sign(key, key_length, prefix, body, length, AS_BASE64);
 
-    g_hmac_update(hmac, (const guchar *)content, -1);
-    g_hmac_get_digest(hmac, digest, &length);
-    encoded = g_base64_encode(digest, length);
-    return g_strconcat("v1,", encoded, NULL);
+    return g_strconcat("v1,", digest, NULL);
 }

@@ -24,6 +24,8 @@ enum message_type {
     MESSAGE_DRAIN,
     MESSAGE_REPORT, /* child to supervisor */
 
+    MESSAGE_EVENTS, /* inbox to executor: some were stored. Commands go as jobs. */
+
     MESSAGE_JOB, /* poller to executor */
     MESSAGE_CANCEL,
     MESSAGE_KEY,
@@ -81,6 +83,7 @@ struct job {
     const char *variables;   /* a JSON object of plain values */
     const char *problem;     /* why the job cannot be run as it came */
     const char *fetched_for; /* the subscription's fingerprint at the time of the fetch */
+    const char *caller, *idempotency_key; /* a command's */
     int64_t retries;
     int64_t deaths;       /* of an executor or a backend, while it had the job */
     int64_t deaths_alone; /* those among them with no other job running */
@@ -140,6 +143,11 @@ struct outcome {
     int64_t retries;
     int64_t retry_in;
     int64_t replayed;
+
+    /* For a command. The error code of its failure is the SQLSTATE. */
+    const char *wait; /* the token */
+    int64_t status;   /* from lockstep.reject */
+    int64_t reference;
 };
 
 struct request {

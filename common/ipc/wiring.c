@@ -20,12 +20,13 @@ static void envelope_init(struct envelope *envelope)
     };
 }
 
-bool wiring_send(int wiring, int fd)
+bool wiring_send(int wiring, int fd, enum role peer)
 {
     struct envelope envelope;
     struct cmsghdr *header = (struct cmsghdr *)envelope.control;
 
     envelope_init(&envelope);
+    envelope.byte = (char)peer;
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
     header->cmsg_len = CMSG_LEN(sizeof fd);
@@ -33,7 +34,7 @@ bool wiring_send(int wiring, int fd)
     return sendmsg(wiring, &envelope.message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
 }
 
-int wiring_receive(int wiring)
+int wiring_receive(int wiring, enum role *peer)
 {
     struct envelope envelope;
     struct cmsghdr *header;
@@ -42,6 +43,7 @@ int wiring_receive(int wiring)
     envelope_init(&envelope);
     if (recvmsg(wiring, &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1)
         return -1;
+    *peer = (enum role)envelope.byte;
     header = CMSG_FIRSTHDR(&envelope.message);
     if (header && header->cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(header), sizeof fd);

@@ -56,7 +56,7 @@ static void check_file(struct checker *checker)
     const struct entry *entry;
 
     note(checker, OK, "config", "%s", source->path);
-    if (checker->config->jobs->len == 0)
+    if (checker->config->handlers->len == 0)
         note(checker, WARNING, "config", "there is no [job TYPE] section, so no job will run");
     ARRAY_EACH (section, source->sections) {
         ARRAY_EACH (entry, section->entries)
@@ -75,7 +75,9 @@ static void check_server(struct checker *checker, PGconn *connection)
         "from pg_roles, pg_database where rolname = session_user and datname = current_database()";
     g_autoptr(GError) error = NULL;
     g_autoptr(PGresult) row = database_query(connection, sql, 0, NULL, &error);
-    int64_t needed = checker->config->database.pool + 1; /* the outbox has one */
+    int64_t needed = checker->config->database.pool + 1 +
+                     2 * (int64_t)config_needs(checker->config, ROLE_INBOX) +
+                     config_needs(checker->config, ROLE_RECONCILER);
 
     if (!row)
         note(checker, PROBLEM, "pool", "%s", error->message);
@@ -83,7 +85,8 @@ static void check_server(struct checker *checker, PGconn *connection)
         note(checker, OK, "pool", "%s connections to a pooler", NUMBER(needed));
     else if (needed > pg_integer(row, 0, 2))
         note(checker, PROBLEM, "pool",
-             "the pool and the outbox need %s connections, and max_connections or a connection "
+             "the pool and the other daemons need %s connections, and max_connections or a "
+             "connection "
              "limit leaves this role %s",
              NUMBER(needed), pg_value(row, 0, 2));
     else
@@ -120,7 +123,7 @@ static bool check_call(PGconn *connection, struct signature *signature, GError *
 
 static void check_job(struct checker *checker, PGconn *connection, const struct job_config *job)
 {
-    g_autofree char *subject = g_strconcat("job ", job->name, NULL);
+    const char *subject = job->title;
     g_autoptr(GError) error = NULL;
     g_autoptr(signature_t) signature = handler_read(connection, job, &error);
     g_autoptr(json_object) variables = signature ? signature_variables(signature) : NULL;
@@ -166,7 +169,7 @@ static void check_database(struct checker *checker)
     }
     note(checker, OK, "schema", "migrated, with the grants that lockstepd needs");
     check_roles(checker, connection);
-    ARRAY_EACH (job, checker->config->jobs)
+    ARRAY_EACH (job, checker->config->handlers)
         check_job(checker, connection, job);
 }
 

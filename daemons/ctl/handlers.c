@@ -4,9 +4,10 @@
 
 struct signature *handler_read(PGconn *connection, const struct job_config *job, GError **error)
 {
-    const char *values[] = {job->sql, job->variable_case == CASE_CAMEL ? "t" : "f"};
-    g_autoptr(PGresult) rows =
-        database_query(connection, "select lockstep.describe_function($1, $2)", 2, values, error);
+    const char *values[] = {job->sql, job->variable_case == CASE_CAMEL ? "t" : "f",
+                            signature_use_name(job->use)};
+    g_autoptr(PGresult) rows = database_query(
+        connection, "select lockstep.describe_function($1, $2, $3)", 3, values, error);
 
     return rows ? signature_new(job, pg_value(rows, 0, 0), error) : NULL;
 }

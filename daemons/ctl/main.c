@@ -9,8 +9,9 @@
 #include <sysexits.h>
 
 #define MANY G_MAXUINT
-#define EVENT_FILTERS "[--status STATUS] [--business-id ID] [--key KEY]"
-#define EVENT_REPAIR "--reason TEXT [--dry-run] " EVENT_FILTERS " [ID...]"
+#define OUTBOX_FILTERS "[--status STATUS] [--business-id ID] [--key KEY]"
+#define INBOX_FILTERS "[--status STATUS] [--business-id ID] [--source NAME]"
+#define REPAIR(filters) "--reason TEXT [--dry-run] " filters " [ID...]"
 
 static const struct command {
     const char *name;
@@ -28,11 +29,17 @@ static const struct command {
     {"jobs", command_jobs, CONFIG_WHOLE, 0, 0,
      "[--failed] [--type JOB] [--business-id ID] [--job ID] [--limit N]",
      "List the latest processed jobs, or failures"},
-    {"outbox", command_outbox, CONFIG_WHOLE, 0, 0, "[--all] " EVENT_FILTERS " [--limit N]",
+    {"outbox", command_outbox, CONFIG_WHOLE, 0, 0, "[--all] " OUTBOX_FILTERS " [--limit N]",
      "List events, and why they wait"},
-    {"outbox retry", command_outbox_retry, CONFIG_WHOLE, 0, MANY, EVENT_REPAIR,
+    {"outbox retry", command_outbox_retry, CONFIG_WHOLE, 0, MANY, REPAIR(OUTBOX_FILTERS),
      "Send dead, unknown, expired or late events again"},
-    {"outbox skip", command_outbox_skip, CONFIG_WHOLE, 0, MANY, EVENT_REPAIR,
+    {"outbox skip", command_outbox_skip, CONFIG_WHOLE, 0, MANY, REPAIR(OUTBOX_FILTERS),
+     "Give events up, and let those behind them go"},
+    {"inbox", command_inbox, CONFIG_WHOLE, 0, 0, "[--all] " INBOX_FILTERS " [--limit N]",
+     "List events that have arrived, and why they wait"},
+    {"inbox retry", command_inbox_retry, CONFIG_WHOLE, 0, MANY, REPAIR(INBOX_FILTERS),
+     "Run the handler of dead events again"},
+    {"inbox skip", command_inbox_skip, CONFIG_WHOLE, 0, MANY, REPAIR(INBOX_FILTERS),
      "Give events up, and let those behind them go"},
     {"status", command_status, CONFIG_SOCKET_ONLY, 0, 0, "", "Show what lockstepd is doing"},
     {"reload", command_reload, CONFIG_SOCKET_ONLY, 0, 0, "",
@@ -64,6 +71,7 @@ static const GOptionEntry command_options[] = {
     {"job", 0, 0, G_OPTION_ARG_FILENAME, &invocation.job, "Only this job", "ID"},
     {"status", 0, 0, G_OPTION_ARG_FILENAME, &invocation.status, "Only this status", "STATUS"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &invocation.key, "Only this key", "KEY"},
+    {"source", 0, 0, G_OPTION_ARG_FILENAME, &invocation.source, "Only this source", "NAME"},
     {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished events too", NULL},
     {"reason", 0, 0, G_OPTION_ARG_FILENAME, &invocation.reason, "Why, for the audit", "TEXT"},
     {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation.dry_run, "Only show what would change", NULL},

@@ -103,7 +103,7 @@ static void print_status(json_object *status)
 {
     g_autoptr(json_object) servers = json_object_new_array(), jobs = json_object_new_array();
     json_object *database = json_section(status, "database");
-    json_object *outbox = json_section(status, "outbox");
+    json_object *outbox = json_section(status, "outbox"), *inbox = json_member(status, "inbox");
 
     output_line("lockstepd %s, pid %s: %s", or_else(json_string(status, "version"), "?"),
                 NUMBER(json_integer(status, "pid")),
@@ -115,6 +115,7 @@ static void print_status(json_object *status)
     add_named_rows(servers, json_section(status, "engines"), "server", "engine ");
     add_named_rows(servers, json_section(status, "destinations"), "server", "destination ");
     add_named_rows(jobs, json_section(status, "jobs"), "job", "");
+    add_named_rows(jobs, json_section(status, "handlers"), "job", "");
     putchar('\n');
     output_table(json_member(status, "children"),
                  (const char *[]){"role", "pid", "state", "restarts", NULL});
@@ -127,6 +128,10 @@ static void print_status(json_object *status)
     output_line("outbox: %s unfinished, the oldest due for %s s",
                 NUMBER(json_integer(outbox, "pending")),
                 NUMBER(json_integer(outbox, "oldest_ms") / SECOND));
+    if (inbox)
+        output_line("inbox: database %s, %s unfinished, %s callers waiting",
+                    json_string(inbox, "state"), NUMBER(json_integer(inbox, "pending")),
+                    NUMBER(json_integer(inbox, "waiters")));
 }
 
 bool command_status(const struct invocation *invocation, GError **error)

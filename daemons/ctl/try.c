@@ -19,7 +19,7 @@ static void show_notice(void *arg, const PGresult *notice)
 static PGresult *run_call(PGconn *connection, const struct job_config *config,
                           const struct job *job, struct call *call, GError **error)
 {
-    g_autofree char *context = call_audit_context(job);
+    g_autofree char *context = call_audit_context(config, job);
     const char *opening[] = {NUMBER(config->timeout), context};
     g_autoptr(PGresult) opened = NULL;
 

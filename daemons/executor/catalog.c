@@ -7,7 +7,7 @@
 #define INTERVAL_WHILE_BLOCKED (2 * SECOND)
 
 enum {
-    COLUMN_TYPE,
+    COLUMN_NUMBER,
     COLUMN_DIGEST,
     COLUMN_DESCRIPTION
 };
@@ -15,6 +15,7 @@ enum {
 struct look {
     callback *done;
     void *arg;
+    struct job_type **types;
 };
 
 static struct timer timer;
@@ -29,9 +30,10 @@ static void on_described(void *arg, const struct pg_reply *reply)
     if (reply->status == PG_FAILED)
         pg_pool_distrust(executor.pool, reply->result);
     for (int row = 0; reply->status == PG_COMMITTED && row < PQntuples(rows); row++)
-        type_set_function(type_find(pg_value(rows, row, COLUMN_TYPE)),
+        type_set_function(look->types[pg_integer(rows, row, COLUMN_NUMBER) - 1],
                           pg_value(rows, row, COLUMN_DIGEST),
                           pg_value(rows, row, COLUMN_DESCRIPTION));
+    g_free(look->types);
     look->done(look->arg);
 }
 
@@ -40,21 +42,22 @@ static void look_at(struct pg_session *session, struct job_type *const *types, s
                     struct look look)
 {
     static struct pg_statement statement = {
-        "select type, digest, lockstep.describe_function(name, camel) "
-        "from unnest($1::text[], $2::text[], $3::boolean[], $4::text[]) "
-        "as asked (type, name, camel, known), lockstep.function_digest(name) as digest "
+        "select n, digest, lockstep.describe_function(name, camel, use) "
+        "from unnest($1::text[], $2::text[], $3::boolean[], $4::text[]) with ordinality "
+        "as asked (use, name, camel, known, n), lockstep.function_digest(name) as digest "
         "where digest is distinct from known"};
-    g_autoptr(GString) names = g_string_new(NULL), functions = g_string_new(NULL);
+    g_autoptr(GString) uses = g_string_new(NULL), functions = g_string_new(NULL);
     g_autoptr(GString) cases = g_string_new(NULL), digests = g_string_new(NULL);
 
     for (size_t i = 0; i < count; i++) {
-        pg_array_append(names, types[i]->config->name);
+        pg_array_append(uses, signature_use_name(types[i]->config->use));
         pg_array_append(functions, types[i]->config->sql);
         pg_array_append(cases, types[i]->config->variable_case == CASE_CAMEL ? "t" : "f");
         pg_array_append(digests, types[i]->digest);
     }
+    look.types = g_memdup2(types, count * sizeof *types);
     pg_query(session, &statement, 4,
-             count ? (const char *[]){names->str, functions->str, cases->str, digests->str}
+             count ? (const char *[]){uses->str, functions->str, cases->str, digests->str}
                    : (const char *[4]){NULL});
     pg_commit(session, PG_DEADLINE, on_described, g_memdup2(&look, sizeof look));
 }

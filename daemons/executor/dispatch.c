@@ -3,6 +3,7 @@
 #include "common/child/child.h"
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/events.h"
 #include "daemons/executor/flush.h"
 #include "daemons/executor/links.h"
 #include "daemons/executor/run.h"
@@ -23,11 +24,13 @@ static bool must_return(const struct task *task)
 {
     const struct job_type *type = task->type;
 
-    if (task->orphaned || task->cancelled || child_draining())
+    if (task->orphaned || task->cancelled || (child_draining() && type->config->use != USE_COMMAND))
         return true;
     if (type_refuses(type))
-        return task->job->deaths == 0 || !pg_pool_down(executor.pool);
-    return type->signature && !same(task->job->fetched_for, type->fingerprint);
+        return task->job->deaths == 0 || type->config->use != USE_JOB ||
+               !pg_pool_down(executor.pool);
+    return type->signature && type->config->use == USE_JOB &&
+           !same(task->job->fetched_for, type->fingerprint);
 }
 
 static void enqueue(struct task *task, void (*push)(GQueue *, void *))
@@ -147,9 +150,9 @@ void dispatch_release(struct task *task)
 
 static bool drained(void)
 {
-    /* The poller leaves first, once it has passed on the engine's last answers. */
-    return child_draining() && !child_peer() && tasks_count() == 0 &&
-           (!answers_pending() || !pg_pool_up(executor.pool));
+    /* The others leave first, once they have passed on the last answers and commands. */
+    return child_draining() && !child_peer(ROLE_POLLER) && !child_peer(ROLE_INBOX) &&
+           tasks_count() == 0 && (!answers_pending() || !pg_pool_up(executor.pool));
 }
 
 static void dispatch(void *arg)
@@ -159,7 +162,8 @@ static void dispatch(void *arg)
     if (pg_pool_down(executor.pool) || child_draining())
         links_abandon();
     while (pg_pool_idle(executor.pool) > 0 &&
-           (flush_start() || answers_start() || catalog_start() || links_start() || start_job()))
+           (flush_start() || answers_start() || catalog_start() || links_start() ||
+            events_start() || start_job()))
         continue;
     if (drained())
         child_finish();

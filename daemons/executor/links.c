@@ -44,7 +44,8 @@ static void take_row(struct task *task, const PGresult *rows, int row)
         g_queue_push_tail(&resting, task);
     } else {
         g_queue_push_tail(&asking, task);
-        channel_send(child_peer(), MESSAGE_FIND_KEY, &(struct ticket){task->job->ticket});
+        channel_send(child_peer(ROLE_POLLER), MESSAGE_FIND_KEY,
+                     &(struct ticket){task->job->ticket});
     }
 }
 

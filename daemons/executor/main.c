@@ -4,6 +4,7 @@
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
 #include "daemons/executor/dispatch.h"
+#include "daemons/executor/events.h"
 #include "daemons/executor/links.h"
 
 #include <sysexits.h>
@@ -29,12 +30,13 @@ static void start(const struct config *config)
     catalog_init();
     answers_init();
     types_create();
+    events_init();
     executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
 }
 
 static void on_job(void *arg, const union message *message)
 {
-    struct job_type *type = type_find(message->job.type);
+    struct job_type *type = type_find(USE_JOB, message->job.type);
 
     if (!type)
         log_fatal(EX_PROTOCOL, "the poller sent a job of the unknown type %s", message->job.type);
@@ -67,8 +69,28 @@ static void on_answer(void *arg, const union message *message)
 
 static void poller_left(void)
 {
-    tasks_orphan();
+    tasks_orphan(USE_JOB);
     links_abandon();
+    dispatch_review_all();
+}
+
+static void on_command(void *arg, const union message *message)
+{
+    struct job_type *type = type_find(USE_COMMAND, message->job.type);
+
+    if (!type)
+        log_fatal(EX_PROTOCOL, "the inbox sent the unknown command %s", message->job.type);
+    dispatch_add(task_new(&message->job, type));
+}
+
+static void on_events(void *arg, const union message *message)
+{
+    events_look();
+}
+
+static void inbox_left(void)
+{
+    tasks_orphan(USE_COMMAND);
     dispatch_review_all();
 }
 
@@ -85,8 +107,12 @@ static void describe(json_object *state, bool detailed)
     pg_pool_describe(executor.pool, json_section(state, "database"));
     if (!detailed)
         return;
-    ARRAY_EACH (type, executor.types)
-        type_describe(type, json_section(json_section(state, "jobs"), type->config->name));
+    ARRAY_EACH (type, executor.types) {
+        bool is_job = type->config->use == USE_JOB;
+
+        type_describe(type, json_section(json_section(state, is_job ? "jobs" : "handlers"),
+                                         is_job ? type->config->name : type->config->title));
+    }
 }
 
 int main(void)
@@ -94,12 +120,15 @@ int main(void)
     static const struct child_role role = {
         .role = ROLE_EXECUTOR,
         .start = start,
-        .from_peer.on = {[MESSAGE_JOB] = on_job,
-                         [MESSAGE_CANCEL] = on_cancel,
-                         [MESSAGE_KEY] = on_key,
-                         [MESSAGE_ANSWER] = on_answer},
-        .peer_joined = types_introduce,
-        .peer_left = poller_left,
+        .peers[ROLE_POLLER].handlers.on = {[MESSAGE_JOB] = on_job,
+                                           [MESSAGE_CANCEL] = on_cancel,
+                                           [MESSAGE_KEY] = on_key,
+                                           [MESSAGE_ANSWER] = on_answer},
+        .peers[ROLE_POLLER].joined = types_introduce,
+        .peers[ROLE_POLLER].left = poller_left,
+        .peers[ROLE_INBOX] = {{.on = {[MESSAGE_JOB] = on_command, [MESSAGE_EVENTS] = on_events}},
+                              events_look,
+                              inbox_left},
         .drain = drain,
         .describe = describe,
     };

@@ -103,7 +103,7 @@ static void send_transaction(struct task *task, const struct call *call)
 {
     static struct pg_statement open_job = {OPEN_JOB};
     const struct job_config *config = task->type->config;
-    g_autofree char *context = call_audit_context(task->job);
+    g_autofree char *context = call_audit_context(config, task->job);
 
     pg_execute(task->session, &open_job, 2, (const char *[]){task->type->timeout, context});
     pg_query(task->session, call->statement, (int)call->values->len,
@@ -127,12 +127,14 @@ void run_start(struct task *task)
                     "only this job");
         return;
     }
-    if (task->alone && !task->orphaned) {
-        channel_send(child_peer(), MESSAGE_RUNS_ALONE, &(struct ticket){task->job->ticket});
-        channel_flush(child_peer());
+    if (task->alone && !task->orphaned && task->type->config->use == USE_JOB) {
+        channel_send(child_peer(ROLE_POLLER), MESSAGE_RUNS_ALONE,
+                     &(struct ticket){task->job->ticket});
+        channel_flush(child_peer(ROLE_POLLER));
     }
     if (call_bind(&call, task->type->signature, task->job, &error)) {
-        replace_text(&task->operation, call.values->pdata[PARAMETER_OPERATION]);
+        if (task->type->config->idempotency_key)
+            replace_text(&task->operation, call.values->pdata[PARAMETER_OPERATION]);
         send_transaction(task, &call);
     } else {
         settle_with(task, SQLSTATE_BAD_INPUT, error->message);

@@ -33,6 +33,8 @@ void settle_take_error(struct task *task, const PGresult *error)
     fault->message = error_field(error, PG_DIAG_MESSAGE_PRIMARY);
     fault->detail = error_field(error, PG_DIAG_MESSAGE_DETAIL);
     fault->context = error_field(error, PG_DIAG_CONTEXT);
+    if (same(fault->sqlstate, SQLSTATE_REJECT))
+        fault->status = g_ascii_strtoll(hint, NULL, 10);
     if (same(fault->sqlstate, SQLSTATE_FAIL) && *hint)
         fault->retry_in = MAX(g_ascii_strtoll(hint, NULL, 10), 0);
 }
@@ -63,7 +65,7 @@ static void on_refused(struct task *task, const PGresult *error)
 
     if (g_str_has_prefix(sqlstate, "22")) {
         set_fault(task, SQLSTATE_BAD_INPUT,
-                  "the job's ids or business key cannot be stored in the database's encoding");
+                  "its ids or its body cannot be stored in the database's encoding");
         dispatch_release(task);
         task_report_failure(task, NULL);
         return;
@@ -78,6 +80,11 @@ static void report(struct task *task, const char *result, const PGresult *rows)
 {
     if (same(result, "failed")) {
         task_report_failure(task, pg_value(rows, 0, SETTLED_REFERENCE));
+    } else if (same(result, "elsewhere")) {
+        task_return(task);
+    } else if (same(result, "foreign") && task->type->config->use == USE_COMMAND) {
+        set_fault(task, SQLSTATE_FOREIGN, "this Idempotency-Key was used for another request");
+        task_report_failure(task, NULL);
     } else if (same(result, "foreign")) {
         set_fault(task, SQLSTATE_FOREIGN,
                   "a job with this id is already recorded for another instance or business key; "
@@ -116,30 +123,52 @@ static void on_settled(void *arg, const struct pg_reply *reply)
     }
 }
 
+static void add_fault(struct call *call, const struct fault *fault)
+{
+    const char *values[] = {*fault->sqlstate ? fault->sqlstate : NULL, fault->message,
+                            fault->detail, fault->context};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        g_ptr_array_add(call->values, (char *)values[i]);
+}
+
 void settle(struct task *task)
 {
-    static struct pg_statement statement = {
-        "select * from lockstep.settle_job($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, "
-        "$12, $13, $14, $15, $16, $17, $18)"};
-    struct fault *fault = &task->fault;
-    bool illegal = same(fault->sqlstate, SQLSTATE_ILLEGAL);
-    char retries[24];
-    const char *values[] = {
-        [JOB_PARAMETERS] = *fault->sqlstate ? fault->sqlstate : NULL,
-        fault->message,
-        fault->detail,
-        fault->context,
-        retries,
-        illegal ? task->type->config->illegal_code : NULL,
+    static struct pg_statement statements[USES] = {
+        [USE_JOB] = {"select * from lockstep.settle_job($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, "
+                     "$11, $12, $13, $14, $15, $16, $17, $18)"},
+        [USE_EVENT] =
+            {"select * from lockstep.settle_event($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"},
+        [USE_COMMAND] =
+            {"select * from lockstep.settle_command($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"},
     };
+    const struct job_config *config = task->type->config;
+    struct fault *fault = &task->fault;
+    struct call call = {0};
+    char retries[24], delay[24];
 
-    fault->retries = retries_left(task);
+    fault->retries = config->use == USE_COMMAND ? 0 : retries_left(task);
     text_number(retries, fault->retries);
-    call_job_parameters(task->job, task->operation, values);
+    call_begin(&call, config, task->job);
+    add_fault(&call, fault);
+    if (config->use != USE_COMMAND)
+        g_ptr_array_add(call.values, retries);
+    if (config->use == USE_JOB) {
+        call.values->pdata[PARAMETER_OPERATION] = task->operation;
+        g_ptr_array_add(call.values, same(fault->sqlstate, SQLSTATE_ILLEGAL)
+                                         ? (char *)config->illegal_code
+                                         : NULL);
+    } else if (config->use == USE_EVENT) {
+        fault->retry_in = task_retry_delay(task);
+        g_ptr_array_add(call.values, (char *)text_number(delay, fault->retry_in));
+        g_ptr_array_add(call.values, fault->retries < task->job->retries ? "t" : "f");
+    }
     task->started_us = g_get_monotonic_time();
     pg_begin_read_committed(task->session);
-    pg_query(task->session, &statement, G_N_ELEMENTS(values), values);
+    pg_query(task->session, &statements[config->use], (int)call.values->len,
+             (const char *const *)call.values->pdata);
     pg_commit(task->session, PG_DEADLINE, on_settled, task);
+    call_clear(&call);
 }
 
 void settle_with(struct task *task, const char *sqlstate, const char *text)

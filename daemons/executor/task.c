@@ -5,12 +5,29 @@
 #include "common/child/child.h"
 #include "common/handler/fault.h"
 #include "daemons/executor/dispatch.h"
+#include "daemons/executor/events.h"
 
 #define LONGEST_ERROR_MESSAGE 4000
 #define LONGEST_RETRY_IN (3650 * DAY)
 
-static GHashTable *by_ticket;
+static GHashTable *by_ticket[USES];
+
+static const struct {
+    const char *committed, *replayed, *failed;
+} events[USES] = {
+    [USE_JOB] = {"job_committed", "job_replayed", "job_failed"},
+    [USE_EVENT] = {"callback_committed", NULL, "callback_failed"},
+    [USE_COMMAND] = {"command_committed", "command_replayed", "command_failed"},
+};
+
 static size_t count;
+
+static GHashTable *tickets(enum handler_use use)
+{
+    if (!by_ticket[use])
+        by_ticket[use] = g_hash_table_new(g_int64_hash, g_int64_equal);
+    return by_ticket[use];
+}
 
 static void requeue(void *task)
 {
@@ -21,20 +38,28 @@ struct task *task_new(const struct job *job, struct job_type *type)
 {
     struct task *task = g_new0(struct task, 1);
 
-    if (!by_ticket)
-        by_ticket = g_hash_table_new(g_int64_hash, g_int64_equal);
     task->job = message_copy(MESSAGE_JOB, job);
     task->type = type;
     task->came_at = loop_now();
     timer_init(&task->retry, requeue, task);
-    g_hash_table_insert(by_ticket, &task->job->ticket, task);
+    g_hash_table_insert(tickets(type->config->use), &task->job->ticket, task);
     count++;
     return task;
 }
 
 struct task *task_find(int64_t ticket)
 {
-    return by_ticket ? g_hash_table_lookup(by_ticket, &ticket) : NULL;
+    return g_hash_table_lookup(tickets(USE_JOB), &ticket);
+}
+
+char *tasks_tickets(enum handler_use use)
+{
+    g_autoptr(GList) all = g_hash_table_get_keys(tickets(use));
+    GString *array = g_string_new(all ? "" : "{}");
+
+    for (const GList *link = all; link; link = link->next)
+        pg_array_append(array, NUMBER(*(int64_t *)link->data));
+    return g_string_free(array, FALSE);
 }
 
 size_t tasks_count(void)
@@ -48,10 +73,9 @@ static gboolean orphan(void *ticket, void *task, void *arg)
     return TRUE;
 }
 
-void tasks_orphan(void)
+void tasks_orphan(enum handler_use use)
 {
-    if (by_ticket)
-        g_hash_table_foreach_remove(by_ticket, orphan, NULL);
+    g_hash_table_foreach_remove(tickets(use), orphan, NULL);
 }
 
 void fault_clear(struct fault *fault)
@@ -65,11 +89,17 @@ void fault_clear(struct fault *fault)
 
 static void finish(struct task *task, struct outcome *outcome)
 {
-    if (!task->orphaned) {
-        outcome->ticket = task->job->ticket;
-        channel_send(child_peer(), MESSAGE_OUTCOME, outcome);
-        g_hash_table_remove(by_ticket, &task->job->ticket);
-    }
+    enum handler_use use = task->type->config->use;
+
+    outcome->ticket = task->job->ticket;
+    if (!task->orphaned)
+        g_hash_table_remove(tickets(use), &task->job->ticket);
+    if (use != USE_EVENT && !task->orphaned)
+        channel_send(child_peer(use == USE_JOB ? ROLE_POLLER : ROLE_INBOX), MESSAGE_OUTCOME,
+                     outcome);
+    /* The next event of its key, or this one again. */
+    if (use == USE_EVENT && outcome->kind != OUTCOME_RETURNED)
+        events_look_after(outcome->retry_in);
     timer_stop(&task->retry);
     fault_clear(&task->fault);
     g_free(task->linked_id);
@@ -101,6 +131,7 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
     const char *kind = pg_value(rows, row, RECORD_OUTCOME);
     const char *text = pg_value(rows, row, RECORD_ERROR_MESSAGE);
     g_autofree char *message = text ? text_cut(text, LONGEST_ERROR_MESSAGE) : NULL;
+    enum handler_use use = task->type->config->use;
     bool replayed = result == RESULT_REPLAYED;
     struct outcome outcome = {
         .kind = same(kind, "complete") ? OUTCOME_COMPLETE : OUTCOME_BPMN_ERROR,
@@ -109,14 +140,15 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
         .error_code = pg_value(rows, row, RECORD_ERROR_CODE),
         .message = message,
         .replayed = replayed,
+        .wait = pg_value(rows, row, RECORD_WAIT),
     };
 
     counter_add(task->type->results[result], 1);
     counter_add(task->type->replays, replayed);
-    log_event(LOG_INFO, replayed ? "job_replayed" : "job_committed", JOB_FIELDS(task->job),
-              "result", replayed ? "replayed" : "committed", "outcome", kind, "error_code",
-              outcome.error_code, "retries", NUMBER(task->job->retries), "duration_ms",
-              NUMBER((int64_t)task->duration));
+    log_event(LOG_INFO, replayed ? events[use].replayed : events[use].committed,
+              JOB_FIELDS(task->job), "result", replayed ? "replayed" : "committed", "outcome", kind,
+              "error_code", outcome.error_code, "retries", NUMBER(task->job->retries),
+              "duration_ms", NUMBER((int64_t)task->duration));
     if (!replayed)
         breaker_close(&task->type->breaker);
     if (PQgetlength(rows, row, RECORD_VARIABLES) + PQgetlength(rows, row, RECORD_ERROR_CODE) >
@@ -142,8 +174,9 @@ static char *failure_text(const struct task *task, const char *reference)
     return g_string_free(text, FALSE);
 }
 
-static int64_t retry_delay(const struct task *task, int64_t retries)
+int64_t task_retry_delay(const struct task *task)
 {
+    int64_t retries = task->fault.retries;
     const struct job_config *config = task->type->config;
 
     if (retries == 0)
@@ -162,10 +195,18 @@ void task_report_failure(struct task *task, const char *reference)
     struct outcome outcome = {.kind = OUTCOME_FAILURE,
                               .message = text,
                               .retries = retries,
-                              .retry_in = retry_delay(task, retries)};
+                              .retry_in = task_retry_delay(task),
+                              .status = task->fault.status,
+                              .reference = g_ascii_strtoll(or_else(reference, "0"), NULL, 10)};
 
+    if (task->type->config->use == USE_COMMAND)
+        outcome.error_code = task->fault.sqlstate;
+    /* What lockstep.reject says is meant for the caller, and still not for the log. */
+    if (task->type->config->use == USE_COMMAND && same(task->fault.sqlstate, SQLSTATE_REJECT))
+        outcome.message = task->fault.message;
     counter_add(task->type->results[retries ? RESULT_FAILED : RESULT_INCIDENT], 1);
-    log_event(retries ? LOG_WARNING : LOG_ERR, "job_failed", JOB_FIELDS(task->job), "result",
+    log_event(retries || outcome.status ? LOG_WARNING : LOG_ERR,
+              events[task->type->config->use].failed, JOB_FIELDS(task->job), "result",
               "rolled_back", "outcome", retries ? "retry" : "incident", "sqlstate",
               task->fault.sqlstate, "reference", reference, "retries", NUMBER(retries), "reason",
               text);

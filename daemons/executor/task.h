@@ -1,4 +1,4 @@
-/* A job while the executor has it, and the ways in which it leaves. */
+/* A job, an event or a command while the executor has it, and the ways in which it leaves. */
 #pragma once
 
 #include "common/ipc/messages.h"
@@ -9,6 +9,7 @@ struct fault {
     char sqlstate[6]; /* empty if it did not fail */
     char *message, *detail, *context;
     char *public;
+    int64_t status;   /* asked for by lockstep.reject */
     int64_t retries;  /* left after it */
     int64_t retry_in; /* asked for by lockstep.fail, or -1 */
 };
@@ -35,15 +36,22 @@ struct task {
 };
 
 struct task *task_new(const struct job *job, struct job_type *type);
-struct task *task_find(int64_t ticket);
+struct task *task_find(int64_t ticket); /* a job */
+
+/* As the text of an array. */
+char *tasks_tickets(enum handler_use use);
+
 size_t tasks_count(void);
 
-/* Their tickets mean nothing to the next poller. */
-void tasks_orphan(void);
+/* Their tickets mean nothing to the next poller, or inbox. */
+void tasks_orphan(enum handler_use use);
 
 void fault_clear(struct fault *fault);
 
-/* Each of these reports to the poller and frees the task. */
+/* How long to wait before the next attempt. */
+int64_t task_retry_delay(const struct task *task);
+
+/* Each of these reports to whoever sent the task, and frees the task. */
 void task_return(struct task *task);
 void task_report_stored(struct task *task, const PGresult *rows, int row, enum result result);
 void task_report_failure(struct task *task, const char *reference);

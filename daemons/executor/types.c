@@ -10,7 +10,7 @@
 
 struct executor executor;
 
-static GHashTable *by_name;
+static GHashTable *by_name[USES];
 static double overall_pace;
 static int64_t total_told;
 
@@ -23,16 +23,17 @@ static struct job_type *type_new(const struct job_config *config)
 {
     static const char *const results[] = {"committed", "replayed", "failed", "incident"};
     struct job_type *type = g_new0(struct job_type, 1);
+    const char *label = config->use == USE_JOB ? config->name : config->title;
 
     type->config = config;
     text_number(type->timeout, config->timeout);
     breaker_init(&type->breaker, config, on_breaker, type);
-    type->duration = histogram_new(METRIC_TRANSACTION_DURATION, config->name);
-    type->conflicts = counter_new(METRIC_CONFLICTS, config->name, NULL);
-    type->deadlocks = counter_new(METRIC_DEADLOCKS, config->name, NULL);
-    type->replays = counter_new(METRIC_REPLAYS, config->name, NULL);
+    type->duration = histogram_new(METRIC_TRANSACTION_DURATION, label);
+    type->conflicts = counter_new(METRIC_CONFLICTS, label, NULL);
+    type->deadlocks = counter_new(METRIC_DEADLOCKS, label, NULL);
+    type->replays = counter_new(METRIC_REPLAYS, label, NULL);
     for (int result = 0; result < RESULT_KINDS; result++)
-        type->results[result] = counter_new(METRIC_JOBS, config->name, results[result]);
+        type->results[result] = counter_new(METRIC_JOBS, label, results[result]);
     return type;
 }
 
@@ -41,18 +42,19 @@ void types_create(void)
     const struct job_config *config;
 
     executor.types = g_ptr_array_new();
-    by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    ARRAY_EACH (config, executor.config->jobs) {
+    for (enum handler_use use = 0; use < USES; use++)
+        by_name[use] = g_hash_table_new(g_str_hash, g_str_equal);
+    ARRAY_EACH (config, executor.config->handlers) {
         struct job_type *type = type_new(config);
 
         g_ptr_array_add(executor.types, type);
-        g_hash_table_insert(by_name, (char *)config->name, type);
+        g_hash_table_insert(by_name[config->use], (char *)config->name, type);
     }
 }
 
-struct job_type *type_find(const char *name)
+struct job_type *type_find(enum handler_use use, const char *name)
 {
-    return g_hash_table_lookup(by_name, name);
+    return g_hash_table_lookup(by_name[use], name);
 }
 
 int64_t type_slots(const struct job_type *type)
@@ -66,8 +68,9 @@ int64_t type_slots(const struct job_type *type)
 
 bool type_refuses(const struct job_type *type)
 {
-    return child_draining() || pg_pool_down(executor.pool) || type->problem ||
-           type->breaker.state == BREAKER_OPEN;
+    /* A command has a caller waiting, and no engine or table to go back to. */
+    return (child_draining() && type->config->use != USE_COMMAND) || pg_pool_down(executor.pool) ||
+           type->problem || type->breaker.state == BREAKER_OPEN;
 }
 
 static int64_t credit_for(int64_t slots, double pace)
@@ -77,7 +80,7 @@ static int64_t credit_for(int64_t slots, double pace)
     return (int64_t)((double)slots * per_slot);
 }
 
-static int64_t type_limit(const struct job_type *type)
+int64_t type_limit(const struct job_type *type)
 {
     if (type_refuses(type) || !type->signature)
         return 0;
@@ -94,17 +97,19 @@ void type_tell_credit(struct job_type *type)
     struct credit credit = {type->config->name, type_limit(type),
                             credit_for(executor.config->database.pool, overall_pace)};
 
+    if (type->config->use != USE_JOB)
+        return;
     if (!differs_much(credit.limit, type->limit_told) && !differs_much(credit.total, total_told))
         return;
     type->limit_told = credit.limit;
     total_told = credit.total;
-    channel_send(child_peer(), MESSAGE_CREDIT, &credit);
+    channel_send(child_peer(ROLE_POLLER), MESSAGE_CREDIT, &credit);
 }
 
 static void tell_subscription(const struct job_type *type)
 {
-    if (type->signature)
-        channel_send(child_peer(), MESSAGE_SUBSCRIPTION,
+    if (type->signature && type->config->use == USE_JOB)
+        channel_send(child_peer(ROLE_POLLER), MESSAGE_SUBSCRIPTION,
                      &(struct subscription){type->config->name, type->variables, type->fingerprint,
                                             type->signature->wants_context});
 }

@@ -1,4 +1,5 @@
-/* The job types: what each waits with, and how many jobs the poller may send of it. */
+/* The job types, sources and commands: what each waits with, and how many jobs the poller may send
+ * of it. */
 #pragma once
 
 #include "common/child/metrics.h"
@@ -44,10 +45,13 @@ extern struct executor {
 } executor;
 
 void types_create(void);
-struct job_type *type_find(const char *name);
+struct job_type *type_find(enum handler_use use, const char *name);
 
 /* The most jobs of this type that may run at once. */
 int64_t type_slots(const struct job_type *type);
+
+/* The most that may be here at all. */
+int64_t type_limit(const struct job_type *type);
 
 /* Whether jobs of this type should go back to the engine rather than wait here. */
 bool type_refuses(const struct job_type *type);

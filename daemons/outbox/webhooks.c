@@ -51,8 +51,10 @@ void webhook_deliver(struct delivery *delivery)
     g_autofree char *type = g_uri_escape_string(event->name, "/:", FALSE);
     g_autofree char *key = g_uri_escape_string(event->key, "/:", FALSE);
     g_autofree char *bearer = config->token ? g_strconcat("Bearer ", config->token, NULL) : NULL;
-    g_autofree char *signature =
-        config->secret ? webhook_sign(config->secret, event->id, now, delivery->payload) : NULL;
+    g_autofree char *signature = config->secret
+                                     ? webhook_sign(config->secret, event->id, now,
+                                                    delivery->payload, strlen(delivery->payload))
+                                     : NULL;
     const struct http_header headers[] = {
         {"Idempotency-Key", event->id},
         {"webhook-id", event->id},

@@ -25,7 +25,7 @@ static void hand_over(struct held *held)
     held->job->ticket = ++last_ticket;
     g_hash_table_insert(handed, &held->job->ticket, held);
     count_at_executor(held, 1);
-    channel_send(child_peer(), MESSAGE_JOB, held->job);
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_JOB, held->job);
 }
 
 struct held *held_at_executor(int64_t ticket)
@@ -209,7 +209,7 @@ static void hand_over_again(struct held *held)
     if (held->gone)
         give_back(held);
     else
-        channel_send(child_peer(), MESSAGE_JOB, held->job);
+        channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_JOB, held->job);
 }
 
 void held_executor_joined(void)

@@ -18,7 +18,7 @@ static void on_found(void *arg, const struct engine_reply *reply)
         event_base_once(loop_base(), -1, EV_TIMEOUT, try_again, ticket, &(struct timeval){1, 0});
         return;
     }
-    channel_send(child_peer(), MESSAGE_KEY,
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_KEY,
                  &(struct key){*ticket, json_string(reply->body, "key")});
     g_free(ticket);
 }

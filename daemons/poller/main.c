@@ -66,7 +66,7 @@ static void on_outcome(void *arg, const union message *message)
 /* A draining executor is not replaced. */
 static void drain(void)
 {
-    if (!child_peer())
+    if (!child_peer(ROLE_EXECUTOR))
         held_return_waiting();
     feeds_soon();
 }
@@ -120,13 +120,13 @@ int main(void)
     static const struct child_role role = {
         .role = ROLE_POLLER,
         .start = start,
-        .from_peer.on = {[MESSAGE_SUBSCRIPTION] = on_subscription,
-                         [MESSAGE_CREDIT] = on_credit,
-                         [MESSAGE_RUNS_ALONE] = on_runs_alone,
-                         [MESSAGE_FIND_KEY] = on_find_key,
-                         [MESSAGE_OUTCOME] = on_outcome},
-        .peer_joined = held_executor_joined,
-        .peer_left = executor_left,
+        .peers[ROLE_EXECUTOR].handlers.on = {[MESSAGE_SUBSCRIPTION] = on_subscription,
+                                             [MESSAGE_CREDIT] = on_credit,
+                                             [MESSAGE_RUNS_ALONE] = on_runs_alone,
+                                             [MESSAGE_FIND_KEY] = on_find_key,
+                                             [MESSAGE_OUTCOME] = on_outcome},
+        .peers[ROLE_EXECUTOR].joined = held_executor_joined,
+        .peers[ROLE_EXECUTOR].left = executor_left,
         .pause = set_paused,
         .drain = drain,
         .describe = describe,

@@ -87,7 +87,7 @@ static void pass_on_answer(const struct held *held, enum answer_kind answer, con
     if (!is_committed(held))
         return;
     counter_add(held->topic->feed->answers[answer], 1);
-    channel_send(child_peer(), MESSAGE_ANSWER,
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_ANSWER,
                  &(struct answer){held->job->engine, held->job->id, answer_names[answer], cut});
 }
 
@@ -193,7 +193,7 @@ static void note_gone(struct held *held)
     if (!held->at_executor)
         return;
     log_event(LOG_INFO, "job_cancelled", JOB_FIELDS(held->job));
-    channel_send(child_peer(), MESSAGE_CANCEL, &(struct ticket){held->job->ticket});
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_CANCEL, &(struct ticket){held->job->ticket});
 }
 
 /* The handler goes on; if another worker commits first, the record decides. */

@@ -1,12 +1,10 @@
 #include "daemons/supervisor/admin.h"
 
-#include "common/config/values.h"
+#include "common/http/listener.h"
 #include "daemons/supervisor/crew.h"
 #include "daemons/supervisor/exposition.h"
-#include "daemons/supervisor/listener.h"
 #include "daemons/supervisor/status.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/http.h>
 
@@ -51,11 +49,12 @@ static void on_metrics(struct evhttp_request *request, void *arg)
 
 bool admin_listen(const char *address, GError **error)
 {
-    struct evhttp *server = evhttp_new(loop_base());
-    struct evhttp_bound_socket *bound = NULL;
-    g_autofree char *host = NULL;
-    uint16_t port;
+    struct evhttp *server;
+    int fd;
 
+    if (!listener_open(address, "admin_listen", &fd, error))
+        return false;
+    server = evhttp_new(loop_base());
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server, LARGEST_HEADERS);
     evhttp_set_max_body_size(server, 0);
@@ -63,15 +62,7 @@ bool admin_listen(const char *address, GError **error)
     evhttp_set_cb(server, "/healthz", on_health, NULL);
     evhttp_set_cb(server, "/readyz", on_readiness, NULL);
     evhttp_set_cb(server, "/metrics", on_metrics, NULL);
-    errno = 0;
-    if (value_split_address(address, &host, &port))
-        bound = evhttp_bind_socket_with_handle(server, host, port);
-    if (!bound) {
-        (void)fail(error, "cannot listen on %s (admin_listen): %s", address,
-                   errno ? g_strerror(errno) : "unknown host");
-        evhttp_free(server);
-        return false;
-    }
-    listener_rest_on_error(evhttp_bound_socket_get_listener(bound));
+    listener_rest_on_error(
+        evhttp_bound_socket_get_listener(evhttp_accept_socket_with_handle(server, fd)));
     return true;
 }

@@ -1,8 +1,8 @@
 #include "daemons/supervisor/control.h"
 
 #include "common/base/log.h"
+#include "common/http/listener.h"
 #include "daemons/supervisor/crew.h"
-#include "daemons/supervisor/listener.h"
 #include "daemons/supervisor/reload.h"
 #include "daemons/supervisor/status.h"
 

@@ -2,7 +2,11 @@
 
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/http/listener.h"
 #include "daemons/supervisor/exposition.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 #define FIRST_RESTART 100
 #define LONGEST_RESTART (30 * SECOND)
@@ -23,6 +27,7 @@ static struct timer drain_deadline;
 
 static struct {
     struct config *config;
+    int listener;
     void (*done)(const char *problem);
     struct timer ping;
 } replacement;
@@ -40,17 +45,25 @@ static void tell_paused(void)
         channel_send(poller->channel, MESSAGE_PAUSED, &(struct document){json_text(crew.paused)});
 }
 
-/* A poller fetches nothing until it has an executor, and by then it knows what is paused. */
-static void connect_crew(void)
+/* With the executor. A poller fetches nothing before that, and by then knows what is paused. */
+static void connect_role(enum role role)
 {
-    struct process *poller = crew.posts[ROLE_POLLER].process;
+    struct process *process = crew.posts[role].process;
     struct process *executor = crew.posts[ROLE_EXECUTOR].process;
 
-    if (!poller || !executor || !poller->running || !executor->running || crew.stopping)
+    if (!process || !executor || !process->running || !executor->running || crew.stopping)
         return;
     tell_paused();
-    channel_flush(poller->channel);
-    process_connect(poller, executor);
+    channel_flush(process->channel);
+    process_connect(process, executor);
+}
+
+static void connect_newcomer(enum role role)
+{
+    if (role == ROLE_POLLER || role == ROLE_EXECUTOR)
+        connect_role(ROLE_POLLER);
+    if (role == ROLE_INBOX || role == ROLE_EXECUTOR)
+        connect_role(ROLE_INBOX);
 }
 
 static void restart_later(struct post *post, bool had_run)
@@ -69,7 +82,7 @@ static void fill_post(void *arg)
 {
     struct post *post = arg;
 
-    post->process = process_start(role_of(post), crew.config);
+    post->process = process_start(role_of(post), crew.config, crew.listener);
     if (!post->process)
         restart_later(post, false);
 }
@@ -80,6 +93,8 @@ static void end_replacement(const char *problem)
         if (post->candidate)
             process_drain(g_steal_pointer(&post->candidate));
     }
+    if (replacement.listener >= 0)
+        close(replacement.listener);
     timer_stop(&replacement.ping);
     g_clear_pointer(&replacement.config, config_free);
     replacement.done(problem);
@@ -87,6 +102,10 @@ static void end_replacement(const char *problem)
 
 static void install_candidates(void)
 {
+    int old_listener = crew.listener;
+
+    crew.listener = replacement.listener;
+    replacement.listener = old_listener;
     config_free(crew.config);
     crew.config = g_steal_pointer(&replacement.config);
     log_set_level(config_log_priority(crew.config));
@@ -99,14 +118,18 @@ static void install_candidates(void)
     }
     if (crew.all_paused)
         crew_pause(NULL, true);
-    connect_crew();
+    connect_newcomer(ROLE_EXECUTOR);
     end_replacement(NULL);
 }
 
 /* Waiting for the executor's first word from the database keeps /readyz steady. */
 static bool candidates_ready(void)
 {
+    if (!replacement.config)
+        return false;
     EACH_POST (post) {
+        if (!config_needs(replacement.config, role_of(post)))
+            continue;
         if (!post->candidate || !post->candidate->running ||
             same(json_string(json_member(post->candidate->state, "database"), "state"),
                  "connecting"))
@@ -117,8 +140,8 @@ static bool candidates_ready(void)
 
 static void on_reported(struct process *process, bool first)
 {
-    if (first && process->role != ROLE_OUTBOX && crew.posts[process->role].process == process)
-        connect_crew();
+    if (first && crew.posts[process->role].process == process)
+        connect_newcomer(process->role);
     if (candidates_ready())
         install_candidates();
     on_changed(NULL);
@@ -145,17 +168,29 @@ static void on_ended(struct process *process)
 
 static void ping_candidates(void *arg)
 {
-    EACH_POST (post)
-        channel_send(post->candidate->channel, MESSAGE_PING, &(struct ping){0});
+    EACH_POST (post) {
+        if (post->candidate)
+            channel_send(post->candidate->channel, MESSAGE_PING, &(struct ping){0});
+    }
     timer_start(&replacement.ping, CANDIDATE_PING);
 }
 
 void crew_replace(struct config *config, void (*done)(const char *problem))
 {
+    g_autoptr(GError) error = NULL;
+
     replacement.config = config;
     replacement.done = done;
+    if (same(config->inbox.listen, crew.config->inbox.listen))
+        replacement.listener = fcntl(crew.listener, F_DUPFD_CLOEXEC, 0);
+    else if (!listener_open(config->inbox.listen, "listen", &replacement.listener, &error))
+        end_replacement(error->message);
+    if (error)
+        return;
     EACH_POST (post) {
-        post->candidate = process_start(role_of(post), config);
+        if (!config_needs(config, role_of(post)))
+            continue;
+        post->candidate = process_start(role_of(post), config, replacement.listener);
         if (!post->candidate) {
             end_replacement("a new child could not be started; see the log");
             return;
@@ -208,23 +243,28 @@ void crew_stop(void)
 bool crew_healthy(void)
 {
     EACH_POST (post) {
-        if (!post->process || !post->process->running)
+        if (config_needs(crew.config, role_of(post)) && (!post->process || !post->process->running))
             return false;
     }
     return true;
 }
 
-void crew_start(struct config *config, callback *changed)
+bool crew_start(struct config *config, callback *changed, GError **error)
 {
     crew.config = config;
+    if (!listener_open(config->inbox.listen, "listen", &crew.listener, error))
+        return false;
     crew.paused = json_object_new_object();
     on_changed = changed;
     processes_init(on_reported, on_ended);
     timer_init(&drain_deadline, end_all, NULL);
     timer_init(&replacement.ping, ping_candidates, NULL);
     EACH_POST (post) {
-        exposition_count(METRIC_RESTARTS, role_name(role_of(post)), 0);
         timer_init(&post->restart, fill_post, post);
+        if (!config_needs(config, role_of(post)))
+            continue;
+        exposition_count(METRIC_RESTARTS, role_name(role_of(post)), 0);
         fill_post(post);
     }
+    return true;
 }

@@ -1,6 +1,6 @@
 /*
- * The children in office, one for each role: keeps them running, replaces them all on a reload,
- * and drains them for a stop.
+ * The children in office, one for each role that the config needs: keeps them running, replaces
+ * them all on a reload, and drains them for a stop.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ struct post {
 
 extern struct crew {
     struct config *config;
+    int listener; /* the inbox's, or -1. Held here, it stays open through restarts and reloads. */
     struct post posts[ROLE_COUNT];
     json_object *paused; /* job type to true */
     bool all_paused;     /* which also holds for types that a reload adds */
@@ -23,7 +24,7 @@ extern struct crew {
 } crew;
 
 /* Takes over the config. `changed` follows every report and every change of a child. */
-void crew_start(struct config *config, callback *changed);
+bool crew_start(struct config *config, callback *changed, GError **error);
 
 /*
  * Starts new children with this config, which it takes over. Only when they are running do the

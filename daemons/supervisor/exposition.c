@@ -58,6 +58,8 @@ static void read_gauges(json_object *status)
     }
     set_gauge(METRIC_DATABASE_UP, NULL, same(json_string(database, "state"), "up"));
     set_gauge(METRIC_DATABASE_CONNECTIONS, NULL, json_integer(database, "connections"));
+    set_gauge(METRIC_INBOX_PENDING, NULL, json_integer(json_member(status, "inbox"), "pending"));
+    set_gauge(METRIC_WAITERS, NULL, json_integer(json_member(status, "inbox"), "waiters"));
     set_gauge(METRIC_OUTBOX_PENDING, NULL, json_integer(outbox, "pending"));
     exposition_count(METRIC_OUTBOX_OLDEST, NULL,
                      (double)json_integer(outbox, "oldest_ms") / SECOND);

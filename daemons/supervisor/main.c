@@ -91,13 +91,13 @@ static void start_heartbeat(void)
     timer_start(&heartbeat, heartbeat_interval());
 }
 
-/* Camunda 8 takes a connection for each job type's poll. */
+/* Each caller of the inbox takes a connection, and on Camunda 8 so does each job type. */
 static void allow_many_descriptors(void)
 {
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 16384));
+        limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 1 << 20));
         setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
@@ -149,7 +149,8 @@ int main(int argc, char **argv)
         log_fatal(EXIT_FAILURE, "%s", error->message);
     reload_init(path, config);
     status_init();
-    crew_start(config, on_crew_changed);
+    if (!crew_start(config, on_crew_changed, &error))
+        log_fatal(EXIT_FAILURE, "%s", error->message);
     start_heartbeat();
     loop_run_until(&crew.stopped);
     log_event(LOG_INFO, "stopped");

@@ -73,7 +73,7 @@ static void before_exec(void *arg)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-static bool spawn(enum role role, const int sockets[2], pid_t *pid, GError **error)
+static bool spawn(enum role role, const int sockets[3], pid_t *pid, GError **error)
 {
     g_autofree char *path = g_strconcat(PKGLIBEXECDIR "/lockstep-", role_name(role), NULL);
     g_autofree char **environment = environment_for(role);
@@ -81,7 +81,8 @@ static bool spawn(enum role role, const int sockets[2], pid_t *pid, GError **err
     return g_spawn_async_with_pipes_and_fds(
         NULL, (const char *[]){path, NULL}, (const char *const *)environment,
         G_SPAWN_DO_NOT_REAP_CHILD, before_exec, NULL, -1, -1, -1, sockets,
-        (int[]){SUPERVISOR_FD, WIRING_FD}, 2, pid, NULL, NULL, NULL, error);
+        (int[]){SUPERVISOR_FD, WIRING_FD, LISTENER_FD}, role == ROLE_INBOX ? 3 : 2, pid, NULL, NULL,
+        NULL, error);
 }
 
 static bool make_pair(int type, int pair[2], GError **error)
@@ -97,7 +98,7 @@ static void close_if_open(int fd)
         close(fd);
 }
 
-struct process *process_start(enum role role, const struct config *config)
+struct process *process_start(enum role role, const struct config *config, int listener)
 {
     static const struct channel_handlers handlers = {{[MESSAGE_REPORT] = on_report}, on_closed};
     g_autoptr(json_object) settings = config_export(config, role);
@@ -107,7 +108,7 @@ struct process *process_start(enum role role, const struct config *config)
     pid_t pid = 0;
     bool started = make_pair(SOCK_STREAM, talk, &error) &&
                    make_pair(SOCK_SEQPACKET, wiring, &error) &&
-                   spawn(role, (int[]){talk[1], wiring[1]}, &pid, &error);
+                   spawn(role, (int[]){talk[1], wiring[1], listener}, &pid, &error);
 
     close_if_open(talk[1]);
     close_if_open(wiring[1]);
@@ -132,9 +133,9 @@ void process_connect(struct process *first, struct process *second)
     int pair[2];
 
     /* Without a connection they are of no use; their restart makes a new attempt. */
-    if (!make_pair(SOCK_STREAM, pair, NULL) || !wiring_send(first->wiring, pair[0]))
+    if (!make_pair(SOCK_STREAM, pair, NULL) || !wiring_send(first->wiring, pair[0], second->role))
         process_kill(first);
-    else if (!wiring_send(second->wiring, pair[1]))
+    else if (!wiring_send(second->wiring, pair[1], first->role))
         process_kill(second);
     close_if_open(pair[0]);
     close_if_open(pair[1]);

@@ -26,8 +26,8 @@ extern GPtrArray *processes;
 void processes_init(void (*reported)(struct process *, bool first),
                     void (*ended)(struct process *));
 
-/* NULL, with the reason in the log, if it cannot be started. */
-struct process *process_start(enum role role, const struct config *config);
+/* NULL, with the reason in the log, if it cannot be started. Only the inbox gets `listener`. */
+struct process *process_start(enum role role, const struct config *config, int listener);
 
 /* Gives two processes a new connection to each other. */
 void process_connect(struct process *first, struct process *second);

@@ -48,6 +48,8 @@ static void add_server_blanks(json_object *status)
     const struct engine_config *engine;
 
     json_set_integer(database, "connections", 0);
+    if (config_needs(crew.config, ROLE_INBOX))
+        set_state(json_section(status, "inbox"), "connecting", "");
     json_set_integer(outbox, "pending", 0);
     json_set_integer(outbox, "oldest_ms", 0);
     ARRAY_EACH (destination, crew.config->destinations)
@@ -56,12 +58,14 @@ static void add_server_blanks(json_object *status)
         set_state(json_section(engines, engine->name), "connecting", "");
 }
 
-static void add_job_blanks(json_object *jobs)
+static void add_job_blanks(json_object *jobs, json_object *handlers)
 {
     const struct job_config *config;
 
-    ARRAY_EACH (config, crew.config->jobs) {
-        json_object *job = set_state(json_section(jobs, config->name), "waiting", "");
+    ARRAY_EACH (config, crew.config->handlers) {
+        json_object *job = set_state(config->use == USE_JOB ? json_section(jobs, config->name)
+                                                            : json_section(handlers, config->title),
+                                     "waiting", "");
 
         json_set_integer(job, "held", 0);
         json_set_integer(job, "queued", 0);
@@ -86,7 +90,7 @@ static void add_children(json_object *status)
 
     json_object_object_add(status, "children", children);
     for (enum role role = 0; role < ROLE_COUNT; role++) {
-        if (!crew.posts[role].process && !crew.stopping)
+        if (!crew.posts[role].process && !crew.stopping && config_needs(crew.config, role))
             add_child(children, role, 0, "waiting");
     }
     ARRAY_EACH (process, processes) {
@@ -118,13 +122,15 @@ static json_object *status_now(void)
     json_set_string(status, "version", PACKAGE_VERSION);
     json_set_integer(status, "pid", getpid());
     add_server_blanks(status);
-    add_job_blanks(json_section(status, "jobs"));
+    add_job_blanks(json_section(status, "jobs"), json_section(status, "handlers"));
     add_children(status);
     settle_job_states(json_member(status, "jobs"));
     json_set_flag(status, "healthy", crew_healthy());
-    json_set_flag(status, "ready",
-                  crew_healthy() && !crew.stopping &&
-                      same(json_string(json_member(status, "database"), "state"), "up"));
+    json_set_flag(
+        status, "ready",
+        crew_healthy() && !crew.stopping &&
+            same(json_string(json_member(status, "database"), "state"), "up") &&
+            same(or_else(json_string(json_member(status, "inbox"), "state"), "up"), "up"));
     return status;
 }
 

@@ -25,7 +25,8 @@ begin
         'enqueue', 'engine_target', 'checked_name', 'checked_option', 'raise_bad_argument',
         'wake_outbox', 'outbox_doze_lock', 'define_transitions', 'transition', 'try_transition',
         'audit_transition', 'column_type', 'begin_command', 'finish_command']);
-    execute format('grant insert on lockstep.outbox_queue, lockstep.transition_records to %I', p_role);
+    execute format('grant insert on lockstep.outbox_queue, lockstep.command_events, '
+        'lockstep.transition_records to %I', p_role);
     execute format('grant select, insert on lockstep.outbox_keys to %I', p_role);
     execute format('grant select, insert, delete on lockstep.entities to %I', p_role);
     execute format('grant select, insert, update on lockstep.command_records to %I', p_role);
@@ -38,7 +39,7 @@ as $$
 begin
     execute format('grant select on lockstep.processed_jobs, lockstep.job_failures, '
         'lockstep.outbox_events, lockstep.instances, lockstep.transitions, lockstep.commands, '
-        'lockstep.operator_actions to %I', p_role);
+        'lockstep.inbox_events, lockstep.operator_actions to %I', p_role);
 end
 $$;
 
@@ -51,6 +52,10 @@ as $$
                  ('outbox_queue', array['select', 'insert', 'update', 'delete']),
                  ('outbox_history', array['select', 'insert', 'delete']),
                  ('links', array['select', 'insert', 'update', 'delete']),
+                 ('inbox_records', array['select', 'insert', 'update']),
+                 ('inbox_queue', array['select', 'insert', 'update', 'delete']),
+                 ('command_events', array['select']),
+                 ('waits', array['select', 'insert', 'update']),
                  ('transition_records', array['select']),
                  ('operator_actions', array['insert'])) as needs (name, privileges)
 $$;
@@ -66,7 +71,7 @@ begin
     for v_need in select * from lockstep.worker_needs() loop
         execute format('grant %s on %s to %I', v_need.privilege, v_need.relation, p_role);
     end loop;
-    execute format('grant usage on lockstep.outbox_rounds to %I', p_role);
+    execute format('grant usage on lockstep.outbox_rounds, lockstep.answer_numbers to %I', p_role);
     execute format('grant execute on all functions in schema lockstep to %I', p_role);
 end
 $$;
@@ -90,7 +95,7 @@ declare
     v_role name;
 begin
     perform lockstep.grant_functions('public', array['complete', 'bpmn_error', 'fail',
-        'raise_outcome', 'close_job', 'commit_durably', 'greeting', 'worker_needs']);
+        'ignore', 'reject', 'raise_outcome', 'close_job', 'commit_durably', 'greeting', 'worker_needs']);
     foreach v_role in array array['lockstep_app', 'lockstep_reader'] loop
         begin
             if to_regrole(v_role) is null then

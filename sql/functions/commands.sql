@@ -41,7 +41,8 @@ begin
         perform lockstep.raise_bad_argument('the response', 'fit the limit of 2 MiB as JSON');
     end if;
     update lockstep.command_records c set response = coalesce(response, 'null')
-    where c.type = type and c.idempotency_key = idempotency_key and c.response is null;
+    where c.type = type and c.idempotency_key = idempotency_key and c.caller = ''
+        and c.response is null;
     if not found then
         raise object_not_in_prerequisite_state using message = format(
             'the command %L with the key %L was not begun, or is finished', type, idempotency_key);
@@ -51,5 +52,5 @@ end
 $$;
 
 create or replace view lockstep.commands as
-select id, type, idempotency_key, business_id, request, response, replays, created_at
+select id, type, idempotency_key, business_id, request, response, replays, created_at, caller
 from lockstep.command_records;

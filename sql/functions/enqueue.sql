@@ -44,6 +44,7 @@ declare
     v_now timestamptz := clock_timestamp();
     v_payload text := coalesce(p_payload::text, '{}');
     v_scope text;
+    v_new boolean;
     v_ignored boolean;
 begin
     if octet_length(v_payload) > 2097152 then
@@ -62,9 +63,18 @@ begin
         values (v_scope, lockstep.checked_name(p_dedupe_key, 'dedupe_key'), v_id)
         on conflict do nothing;
         if not found then
-            return (select event_id from lockstep.outbox_keys
-                    where scope = v_scope and dedupe_key = p_dedupe_key);
+            select event_id, false into v_id, v_new from lockstep.outbox_keys
+            where scope = v_scope and dedupe_key = p_dedupe_key;
         end if;
+    end if;
+    -- A caller may wait for what follows from its command.
+    if current_setting('lockstep.command', true) <> '' then
+        insert into lockstep.command_events (command_id, event_id, target, key)
+        values ((current_setting('lockstep.command')::text[])[1]::uuid, v_id, p_target, p_key)
+        on conflict do nothing;
+    end if;
+    if v_new is false then
+        return v_id;
     end if;
     insert into lockstep.outbox_queue (id, enqueued_at, not_before, due_at, expires_at, target, key,
         kind, name, business_id, tenant, options, payload)

@@ -63,6 +63,17 @@ begin
 end
 $$;
 
+-- For an event or a command, which have no engine or instance. Returns the reference.
+create or replace function lockstep.record_failure(
+    p_origin text, p_id text, p_name text, p_business_id text, p_sqlstate text, p_message text,
+    p_detail text, p_context text, p_retries integer)
+returns bigint language sql
+as $$
+    insert into lockstep.failure_records (engine, job_id, job_type, instance_id, business_id,
+        sqlstate, message, detail, context, retries)
+    values ($1, $2, $3, '', $4, $5, $6, $7, $8, $9) returning reference
+$$;
+
 -- For a job that was not new, or that failed: replays its stored outcome if there is one, else
 -- stores the BPMN error that replaces the failure, else records the failure. Each of these writes,
 -- so a commit also shows that the database is writable and that the record has reached standbys.

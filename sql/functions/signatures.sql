@@ -23,7 +23,8 @@ begin
         return lockstep.type_kind(v_type.typbasetype);
     end if;
     return case
-        when p_type = 'lockstep.job'::regtype then 'context'
+        when p_type in ('lockstep.job'::regtype, 'lockstep.event'::regtype,
+                        'lockstep.command'::regtype) then 'context'
         when p_type = 'lockstep.outcome'::regtype then 'outcome'
         when p_type = 'void'::regtype then 'void'
         when p_type in ('json'::regtype, 'jsonb'::regtype) then 'json'
@@ -69,7 +70,8 @@ as $$
         and not exists (select from lockstep.function_arguments(p_function) where is_output)
 $$;
 
-create or replace function lockstep.function_problem(p_function pg_proc, p_camel boolean)
+create or replace function lockstep.function_problem(
+    p_function pg_proc, p_camel boolean, p_use text)
 returns text language sql stable
 as $$
     select case
@@ -80,6 +82,10 @@ as $$
             then 'returns a set, and a job has one result; use OUT arguments'
         when p_function.proisstrict
             then 'is STRICT, so a null variable would complete the job without running it'
+        when exists (select from lockstep.function_arguments(p_function)
+                     where lockstep.type_kind(type) = 'context'
+                         and type <> ('lockstep.' || p_use)::regtype)
+            then format('asks for the wrong context: here it is lockstep.%s', p_use)
         when p_function.provariadic <> 0 then 'is VARIADIC; take an array instead'
         when not has_schema_privilege(p_function.pronamespace, 'usage')
             then format('is in a schema on which role %I lacks USAGE: grant it', current_user)
@@ -91,7 +97,8 @@ as $$
         when exists (select from lockstep.function_arguments(p_function)
                      where name is null and lockstep.type_kind(type) not in ('context', 'outcome'))
             then 'has an argument without a name, and the name says which variable it is'
-        when lockstep.type_kind(p_function.prorettype) not in ('void', 'json', 'outcome')
+        when p_use <> 'event'
+                and lockstep.type_kind(p_function.prorettype) not in ('void', 'json', 'outcome')
                 and not exists (select from lockstep.function_results(p_function))
             then format('returns %s, which has no name to be a variable under; '
                         'use an OUT argument', p_function.prorettype::regtype)
@@ -130,7 +137,8 @@ as $$
 $$;
 
 -- The select list "types, outcome, variables, error_code, error_message" over the row r.
-create or replace function lockstep.describe_result(p_function pg_proc, p_camel boolean)
+create or replace function lockstep.describe_result(
+    p_function pg_proc, p_camel boolean, p_use text)
 returns text language sql stable
 as $$
     with results as (
@@ -149,17 +157,22 @@ as $$
     )
     select case
         when lockstep.type_kind(p_function.prorettype) = 'void'
+                or p_use = 'event' and lockstep.type_kind(p_function.prorettype) <> 'outcome'
             then $list$null, 'complete', null::jsonb, null, null$list$
-        when lockstep.type_kind(p_function.prorettype) = 'outcome' then $list$null,
-            case when (r.kind = 'complete' or r.kind = 'bpmn_error' and r.error_code <> '')
+        when lockstep.type_kind(p_function.prorettype) = 'outcome' then format($list$null,
+            case when (r.kind = 'complete' or %s)
                       and coalesce(jsonb_typeof(r.variables), 'null') in ('object', 'null')
                  then r.kind
-                 else lockstep.raise_outcome(r.kind, r.variables, r.message, r.delay) end,
-            nullif(r.variables, 'null'), r.error_code, r.message$list$
+                 else lockstep.raise_outcome(r.kind, r.variables, r.error_code, r.message, r.delay)
+            end,
+            nullif(r.variables, 'null'), r.error_code, r.message$list$, case p_use
+                when 'job' then $if$r.kind = 'bpmn_error' and r.error_code <> ''$if$
+                when 'event' then $if$r.kind = 'ignore'$if$
+                else 'false' end)
         when not exists (select from results) then $list$null,
             case when coalesce(jsonb_typeof(r::jsonb), 'null') in ('object', 'null')
                  then 'complete'
-                 else lockstep.raise_outcome('complete', r::jsonb, null, null) end,
+                 else lockstep.raise_outcome('complete', r::jsonb, null, null, null) end,
             nullif(r::jsonb, 'null'), null, null$list$
         else format($list$%L, 'complete', %s, null, null$list$,
             (select jsonb_object_agg(variable, kind) from results
@@ -179,7 +192,7 @@ as $$
 $$;
 
 -- Either {"problem"}, or all that the executor needs to build the call.
-create or replace function lockstep.describe_function(p_name text, p_camel boolean)
+create or replace function lockstep.describe_function(p_name text, p_camel boolean, p_use text)
 returns jsonb language plpgsql stable
 set jit = off
 as $$
@@ -193,7 +206,7 @@ begin
     v_function := v_functions[1];
     v_problem := case cardinality(v_functions)
         when 0 then 'does not exist'
-        when 1 then lockstep.function_problem(v_function, p_camel)
+        when 1 then lockstep.function_problem(v_function, p_camel, p_use)
         else 'is overloaded, so it is unclear which to call; give each its own name' end;
     if v_problem is not null then
         return jsonb_build_object('problem', format('function %s %s', p_name, v_problem));
@@ -202,7 +215,7 @@ begin
     return jsonb_build_object(
         'name', v_name,
         'inputs', lockstep.describe_inputs(v_function, p_camel),
-        'result', lockstep.describe_result(v_function, p_camel),
+        'result', lockstep.describe_result(v_function, p_camel, p_use),
         -- New arguments make a new function, which the old call might still fit without an error.
         'unchanged', format('%L::regproc::oid = %s::oid', v_name, v_function.oid));
 exception when invalid_parameter_value then

@@ -1,0 +1,54 @@
+#include "daemons/inbox/bodies.h"
+
+#include "common/base/text.h"
+
+#include <json_pointer.h>
+
+static bool has_escaped_nul(const char *text)
+{
+    for (const char *at = strchr(text, '\\'); at && at[1]; at = strchr(at + 2, '\\')) {
+        if (g_str_has_prefix(at, "\\u0000"))
+            return true;
+    }
+    return false;
+}
+
+enum body_verdict body_parse(const char **text, size_t length, json_object **body, GError **error)
+{
+    const char *start = text_without_mark(*text);
+
+    length -= (size_t)(start - *text);
+    *text = start;
+    if (json_parse_within(DEEPEST_BODY, start, length, body, error)) {
+        if (!has_escaped_nul(start))
+            return BODY_GOOD;
+        (void)fail(error, "the body holds a NUL character, which PostgreSQL cannot store");
+        return BODY_BROKEN;
+    }
+    g_prefix_error(error, "the body is not valid JSON: ");
+    return (*error)->code == JSON_TOO_DEEP ? BODY_TOO_DEEP : BODY_BROKEN;
+}
+
+bool id_is_valid(const char *text)
+{
+    return *text && g_utf8_validate(text, -1, NULL) && g_utf8_strlen(text, -1) <= LONGEST_ID;
+}
+
+bool body_pick(struct evhttp_request *request, json_object *body, const char *place,
+               const char **value, GError **error)
+{
+    json_object *found = NULL;
+
+    *value = NULL;
+    if (place && *place != '/')
+        *value = request_header(request, place);
+    else if (place && body && json_pointer_get(body, place, &found) == 0)
+        *value = json_object_get_string(found);
+    if (*value && !**value)
+        *value = NULL;
+    if (!*value || (id_is_valid(*value) && !json_object_is_type(found, json_type_object) &&
+                    !json_object_is_type(found, json_type_array)))
+        return true;
+    *value = NULL;
+    return fail(error, "%s is not a number or a text of at most %d characters", place, LONGEST_ID);
+}

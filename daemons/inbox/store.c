@@ -1,0 +1,169 @@
+#include "daemons/inbox/store.h"
+
+#include "common/base/log.h"
+#include "common/child/child.h"
+#include "common/child/metrics.h"
+
+#define LARGEST_BATCH 500
+#define BATCH_BYTES (8 * MIB)
+#define MOST_WAITING 10000
+#define MOST_WAITING_BYTES (64 * MIB)
+
+/* A sender should hear of an outage before its own timeout. */
+#define DEADLINE (10 * SECOND)
+
+struct arrival {
+    struct evhttp_request *request;
+    json_object *event;
+    int64_t bytes;
+    bool alone; /* its batch failed, and it may be why */
+};
+
+static GQueue waiting, storing;
+static int64_t held_bytes, pending, count_began;
+static struct pg_session *session;
+static struct timer count_rest;
+
+static void arrival_free(struct arrival *arrival)
+{
+    held_bytes -= arrival->bytes;
+    json_object_put(arrival->event);
+    g_free(arrival);
+}
+
+static void refuse(struct arrival *arrival, int status, const char *why)
+{
+    respond_problem(arrival->request, status, why);
+    arrival_free(arrival);
+}
+
+void store_add(struct evhttp_request *request, json_object *event)
+{
+    struct arrival *arrival = g_new(struct arrival, 1);
+
+    *arrival =
+        (struct arrival){request, event, json_object_get_string_len(json_member(event, "body"))};
+    held_bytes += arrival->bytes;
+    if (waiting.length >= MOST_WAITING || (waiting.length > 0 && held_bytes > MOST_WAITING_BYTES)) {
+        refuse(arrival, 503, "more is arriving than the database can store");
+        return;
+    }
+    g_queue_push_tail(&waiting, arrival);
+    inbox_soon(NULL);
+}
+
+static void acknowledge(struct arrival *arrival, bool duplicate)
+{
+    g_autoptr(json_object) answer = json_object_new_object();
+    json_object *event = arrival->event;
+    const char *problem = json_string(event, "problem");
+    const char *status = problem ? "dead" : "pending";
+
+    metrics_count(METRIC_INBOX_DUPLICATES, json_string(event, "source"), NULL, duplicate);
+    log_event(problem ? LOG_WARNING : LOG_INFO,
+              duplicate ? "callback_duplicate" : "callback_stored", "source",
+              json_string(event, "source"), "business_id", json_string(event, "business_id"), "id",
+              json_string(event, "event_id"), "reason", problem);
+    json_set_string(answer, "id", json_string(event, "event_id"));
+    json_set_string(answer, "status", duplicate ? "duplicate" : status);
+    respond_json(arrival->request, duplicate ? 200 : 202, json_text(answer));
+    arrival_free(arrival);
+}
+
+/* A deadlock with another host's batch, or one event that the database's encoding cannot hold. */
+static bool split_batch(const struct pg_reply *reply)
+{
+    const char *sqlstate = pg_sqlstate(reply->result);
+    struct arrival *arrival;
+
+    if (!g_str_has_prefix(sqlstate, "22") && !g_str_has_prefix(sqlstate, "40"))
+        return false;
+    if (storing.length == 1 && g_str_has_prefix(sqlstate, "22"))
+        refuse(g_queue_pop_head(&storing), 422, "the database cannot hold the event's ids");
+    while ((arrival = g_queue_pop_tail(&storing))) {
+        arrival->alone = true;
+        g_queue_push_head(&waiting, arrival);
+    }
+    return true;
+}
+
+static void on_stored(void *arg, const struct pg_reply *reply)
+{
+    struct arrival *arrival;
+
+    if (reply->status == PG_FAILED && !split_batch(reply))
+        pg_pool_distrust(inbox.pool, reply->result);
+    for (int row = 0; (arrival = g_queue_pop_head(&storing)); row++) {
+        if (reply->status == PG_COMMITTED)
+            acknowledge(arrival, pg_integer(reply->result, row, 0) > 0);
+        else
+            refuse(arrival, 503, "the database is away");
+    }
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
+    pg_pool_give(inbox.pool, g_steal_pointer(&session));
+}
+
+static void store_batch(void)
+{
+    static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
+    g_autoptr(json_object) events = json_object_new_array();
+    struct arrival *arrival;
+    int64_t bytes = 0;
+
+    do {
+        arrival = g_queue_pop_head(&waiting);
+        g_queue_push_tail(&storing, arrival);
+        json_object_array_add(events, json_object_get(arrival->event));
+        bytes += arrival->bytes;
+    } while (waiting.length > 0 && !arrival->alone && storing.length < LARGEST_BATCH &&
+             bytes < BATCH_BYTES);
+    session = pg_pool_take(inbox.pool);
+    pg_begin_read_committed(session);
+    pg_query(session, &statement, 1, (const char *[]){json_text(events)});
+    pg_commit(session, DEADLINE, on_stored, NULL);
+}
+
+static void on_counted(void *arg, const struct pg_reply *reply)
+{
+    if (reply->status == PG_COMMITTED)
+        pending = pg_integer(reply->result, 0, 0);
+    /* With a long queue, counting takes at most a fiftieth of the time. */
+    timer_start(&count_rest, MAX(SECOND, (loop_now() - count_began) * 50));
+    pg_pool_give(inbox.pool, g_steal_pointer(&session));
+}
+
+static void count_pending(void)
+{
+    static struct pg_statement statement = {"select count(*) from lockstep.inbox_queue"};
+
+    count_began = loop_now();
+    session = pg_pool_take(inbox.pool);
+    pg_query(session, &statement, 0, NULL);
+    pg_commit(session, DEADLINE, on_counted, NULL);
+}
+
+void store_pump(void)
+{
+    while (pg_pool_down(inbox.pool) && waiting.length > 0)
+        refuse(g_queue_pop_head(&waiting), 503, "the database is away");
+    if (session || pg_pool_idle(inbox.pool) == 0)
+        return;
+    if (!timer_running(&count_rest))
+        count_pending();
+    else if (waiting.length > 0)
+        store_batch();
+}
+
+int64_t store_pending(void)
+{
+    return pending;
+}
+
+void store_init(void)
+{
+    const struct source_config *source;
+
+    timer_init(&count_rest, inbox_soon, NULL);
+    ARRAY_EACH (source, inbox.config->sources)
+        metrics_count(METRIC_INBOX_DUPLICATES, source->handler.name, NULL, 0);
+}
