@@ -147,6 +147,7 @@ dist_manual_DATA = \
 	docs/handlers.md \
 	docs/operation.md \
 	docs/outbox.md \
+	docs/performance.md \
 	docs/sql.md \
 	docs/testing.md
 
