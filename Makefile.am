@@ -173,6 +173,7 @@ dist_manual_DATA = \
 	docs/openapi.yaml \
 	docs/operation.md \
 	docs/outbox.md \
+	docs/performance.md \
 	docs/sql.md \
 	docs/testing.md
 
