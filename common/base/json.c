@@ -65,28 +65,25 @@ static int drop_disguise(json_object *value, int flags, json_object *parent, con
     return JSON_C_VISIT_RETURN_CONTINUE;
 }
 
-static bool parse_strictly(int depth, const char *text, size_t length, json_object **value,
-                           GError **error)
+static bool parse_strictly(const char *text, size_t length, json_object **value, GError **error)
 {
-    static json_tokener *tokeners[JSON_DEEPEST + 1];
-    json_tokener *tokener = tokeners[depth];
-    enum json_tokener_error problem;
+    static json_tokener *tokener;
 
     if (!tokener) {
-        tokener = tokeners[depth] = json_tokener_new_ex(depth + 1);
+        tokener = json_tokener_new_ex(JSON_DEEPEST);
         json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
     }
     json_tokener_reset(tokener);
     *value = json_tokener_parse_ex(tokener, text, (int)length + 1);
-    problem = json_tokener_get_error(tokener);
-    if (problem != json_tokener_success)
-        g_set_error(error, g_quark_from_static_string("json"), (int)problem, "%s at byte %zu",
-                    json_tokener_error_desc(problem), json_tokener_get_parse_end(tokener));
-    return problem == json_tokener_success;
+    if (json_tokener_get_error(tokener) == json_tokener_success)
+        return true;
+    g_set_error(error, g_quark_from_static_string("json"), (int)json_tokener_get_error(tokener),
+                "%s at byte %zu", json_tokener_error_desc(json_tokener_get_error(tokener)),
+                json_tokener_get_parse_end(tokener));
+    return false;
 }
 
-bool json_parse_within(int depth, const char *text, size_t length, json_object **value,
-                       GError **error)
+bool json_parse(const char *text, size_t length, json_object **value, GError **error)
 {
     g_autoptr(GString) disguised = NULL;
 
@@ -94,17 +91,12 @@ bool json_parse_within(int depth, const char *text, size_t length, json_object *
     if (strlen(text) != length)
         return fail(error, "a NUL at byte %zu", strlen(text));
     if (!has_long_digit_run(text))
-        return parse_strictly(depth, text, length, value, error);
+        return parse_strictly(text, length, value, error);
     disguised = disguise_long_integers(text);
-    if (!parse_strictly(depth, disguised->str, disguised->len, value, error))
+    if (!parse_strictly(disguised->str, disguised->len, value, error))
         return false;
     json_c_visit(*value, 0, drop_disguise, NULL);
     return true;
-}
-
-bool json_parse(const char *text, size_t length, json_object **value, GError **error)
-{
-    return json_parse_within(JSON_DEEPEST, text, length, value, error);
 }
 
 json_object *json_from(const char *text)

@@ -16,10 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
  */
 bool json_parse(const char *text, size_t length, json_object **value, GError **error);
 
-/* Likewise, to a lesser depth. The error's code tells this failure from others. */
+/* The code of json_parse's error for text that is nested deeper than JSON_DEEPEST. */
 #define JSON_TOO_DEEP json_tokener_error_depth
-bool json_parse_within(int depth, const char *text, size_t length, json_object **value,
-                       GError **error);
 
 /* For text that Lockstep or PostgreSQL wrote: NULL when it is NULL or cannot be read. */
 json_object *json_from(const char *text);

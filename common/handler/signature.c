@@ -17,12 +17,11 @@ static const struct use {
          "$12::text, @ from @ as r where @ and lockstep.job_is_new($1, $2, $11) "
          "returning types, outcome, variables, error_code, error_message, lockstep.close_job(@)"},
     /* A subquery that needs no row is evaluated once, before the function. */
-    [USE_EVENT] =
-        {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
-         "select case when outcome = 'ignore' then lockstep.ignore_event($1, $4, message) end, "
-         "outcome, null, null, null from (select @, lockstep.close_job(true) from @ as r "
-         "where (select lockstep.take_event($1, $2, $3, $4) where @) offset 0) "
-         "as o (types, outcome, variables, code, message)"},
+    [USE_EVENT] = {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
+                   "select lockstep.finish_event($1, $4, outcome, message), "
+                   "outcome, null, null, null from (select @, lockstep.close_job(true) from @ as r "
+                   "where (select lockstep.take_event($1, $2, $3) where @) offset 0) "
+                   "as o (types, outcome, variables, code, message)"},
     [USE_COMMAND] =
         {"command", COMMAND_PARAMETERS, "lockstep.command_context($1, $2, $3)",
          "select lockstep.close_command($1, $2, $3, $6, variables), outcome, variables, null, null "

@@ -13,20 +13,44 @@ static bool has_escaped_nul(const char *text)
     return false;
 }
 
+static int depth_of(json_object *value)
+{
+    json_object *item;
+    int deepest = 0;
+
+    JSON_EACH (item, value) {
+        int depth = depth_of(item);
+
+        deepest = MAX(deepest, depth);
+    }
+    if (!json_object_is_type(value, json_type_object))
+        return deepest + json_object_is_type(value, json_type_array);
+    json_object_object_foreach (value, key, member) {
+        int depth = depth_of(member);
+
+        (void)key;
+        deepest = MAX(deepest, depth);
+    }
+    return deepest + 1;
+}
+
 enum body_verdict body_parse(const char **text, size_t length, json_object **body, GError **error)
 {
     const char *start = text_without_mark(*text);
+    g_autoptr(GError) cause = NULL;
 
     length -= (size_t)(start - *text);
     *text = start;
-    if (json_parse_within(DEEPEST_BODY, start, length, body, error)) {
-        if (!has_escaped_nul(start))
-            return BODY_GOOD;
-        (void)fail(error, "the body holds a NUL character, which PostgreSQL cannot store");
-        return BODY_BROKEN;
+    if (json_parse(start, length, body, &cause) ? depth_of(*body) > DEEPEST_BODY
+                                                : cause->code == JSON_TOO_DEEP) {
+        (void)fail(error, "the body is nested more than %d deep", DEEPEST_BODY);
+        return BODY_TOO_DEEP;
     }
-    g_prefix_error(error, "the body is not valid JSON: ");
-    return (*error)->code == JSON_TOO_DEEP ? BODY_TOO_DEEP : BODY_BROKEN;
+    if (cause)
+        (void)fail(error, "the body is not valid JSON: %s", cause->message);
+    else if (has_escaped_nul(start))
+        (void)fail(error, "the body holds a NUL character, which PostgreSQL cannot store");
+    return *error ? BODY_BROKEN : BODY_GOOD;
 }
 
 bool id_is_valid(const char *text)

@@ -22,7 +22,7 @@ static char *read_key(struct evhttp_request *request)
 {
     const char *header = or_else(request_header(request, "Idempotency-Key"), "");
     g_autoptr(json_object) quoted = *header == '"' ? json_from(header) : NULL;
-    const char *key = quoted ? json_object_get_string(quoted) : header;
+    const char *key = *header == '"' ? or_else(json_object_get_string(quoted), "") : header;
 
     return id_is_valid(key) ? g_strdup(key) : NULL;
 }
@@ -59,15 +59,16 @@ static void accept_command(struct evhttp_request *request, const struct command_
                       .idempotency_key = key,
                       .variables = length ? text : "{}",
                       .retries = 1};
+    enum body_verdict verdict =
+        body_parse(&job.variables, length ? length : strlen("{}"), &body, &error);
 
     if (!running)
         running = g_hash_table_new(g_int64_hash, g_int64_equal);
     if (!key)
         respond_problem(request, 400, "send an Idempotency-Key header of 1 to 255 characters");
-    else if (body_parse(&job.variables, length ? length : strlen("{}"), &body, &error) !=
-                 BODY_GOOD ||
+    else if (verdict != BODY_GOOD ||
              !body_pick(request, body, config->business_id, &job.business_id, &error))
-        respond_problem(request, error->code == JSON_TOO_DEEP ? 422 : 400, error->message);
+        respond_problem(request, verdict == BODY_TOO_DEEP ? 422 : 400, error->message);
     else if (!json_object_is_type(body, json_type_object))
         respond_problem(request, 400, "the body must be a JSON object");
     else if (!child_peer(ROLE_EXECUTOR))

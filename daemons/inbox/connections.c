@@ -27,6 +27,9 @@ struct connection {
     struct timer timer;
     int64_t arriving;
     bool handling;
+    struct timer *alarm; /* see request_watch */
+    struct event readable;
+    bool abandoned;
     int refusal; /* the status with which it is being closed */
     const char *why;
 };
@@ -150,10 +153,27 @@ static void refuse(struct connection *connection, int status, const char *why)
     timer_soon(&connection->timer);
 }
 
+static void stop_watching(struct connection *connection)
+{
+    if (g_steal_pointer(&connection->alarm))
+        event_del(&connection->readable);
+}
+
+static void on_abandoned(evutil_socket_t fd, short events, void *arg)
+{
+    struct connection *connection = arg;
+
+    connection->abandoned = true;
+    if (connection->alarm)
+        timer_soon(connection->alarm);
+    stop_watching(connection);
+}
+
 static void on_closed(struct evhttp_connection *http, void *arg)
 {
     struct connection *connection = arg;
 
+    on_abandoned(-1, 0, connection);
     g_hash_table_remove(connections, connection->stream);
     evbuffer_remove_cb_entry(bufferevent_get_input(connection->stream), connection->on_input);
     evbuffer_remove_cb_entry(bufferevent_get_output(connection->stream), connection->on_output);
@@ -274,8 +294,30 @@ void connection_note_answer(struct evhttp_request *request)
 {
     struct connection *connection = connection_of(request);
 
-    if (connection)
-        connection->handling = false;
+    if (!connection)
+        return;
+    connection->handling = connection->abandoned = false;
+    stop_watching(connection);
+}
+
+/* libevent does not read while a request is handled, so it would not notice. */
+void request_watch(struct evhttp_request *request, struct timer *alarm)
+{
+    struct connection *connection = connection_of(request);
+
+    if (!connection)
+        return;
+    connection->alarm = alarm;
+    event_assign(&connection->readable, loop_base(), bufferevent_getfd(connection->stream), EV_READ,
+                 on_abandoned, connection);
+    event_add(&connection->readable, NULL);
+}
+
+bool request_is_abandoned(struct evhttp_request *request)
+{
+    const struct connection *connection = connection_of(request);
+
+    return !connection || connection->abandoned;
 }
 
 static gboolean is_busy(void *stream, void *value, void *arg)

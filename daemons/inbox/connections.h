@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/loop.h"
 #include "common/config/config.h"
 
 #include <event2/http.h>
@@ -16,6 +17,10 @@ void connections_use_tls(const struct inbox_config *config);
 /* The request has arrived whole, or has been answered. */
 void connection_note_request(struct evhttp_request *request);
 void connection_note_answer(struct evhttp_request *request);
+
+/* Until the request is answered, fires the timer if the caller hangs up, or talks on. */
+void request_watch(struct evhttp_request *request, struct timer *alarm);
+bool request_is_abandoned(struct evhttp_request *request);
 
 /* Set while we write. What libevent writes by itself is an error page, which is replaced. */
 extern bool connections_writing;

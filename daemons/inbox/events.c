@@ -46,7 +46,7 @@ static json_object *read_event(struct evhttp_request *request, const struct sour
     const char *bytes = request_body(request, &length), *text = bytes;
     g_autoptr(GError) problem = NULL;
     g_autoptr(json_object) body = NULL;
-    g_autofree char *encoded = NULL, *digest = NULL;
+    g_autofree char *encoded = NULL, *made_up = NULL;
     json_object *event;
 
     if (body_parse(&text, length, &body, &problem) == BODY_TOO_DEEP)
@@ -54,10 +54,10 @@ static json_object *read_event(struct evhttp_request *request, const struct sour
     event = json_object_new_object();
     json_set_string(event, "source", source->handler.name);
     read_ids(request, source, body, event, &problem);
-    /* So that the same unusable event is known when it comes again. */
+    /* Not a digest: two events without an id may have the same body. */
     if (!json_member(event, "event_id"))
-        digest = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, length);
-    json_set_string(event, "event_id", digest);
+        made_up = g_uuid_string_random();
+    json_set_string(event, "event_id", made_up);
     json_set_string(event, "problem", problem ? problem->message : NULL);
     if (source->message)
         add_forward(source, event);

@@ -7,6 +7,8 @@
 #include "daemons/inbox/connections.h"
 
 #include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
+#include <sys/queue.h>
 #include <sysexits.h>
 
 #define LARGEST_HEADERS 32768
@@ -18,11 +20,28 @@ static struct evhttp_bound_socket *listener;
 static request_handler *handle;
 static bool accepting;
 
+/* libevent takes the first of several, and a proxy in front may have taken another. */
+static bool has_one_length(struct evhttp_request *request)
+{
+    const struct evkeyval *header;
+    int count = 0;
+
+    TAILQ_FOREACH (header, evhttp_request_get_input_headers(request), next)
+        count += g_ascii_strcasecmp(header->key, "Content-Length") == 0 ||
+                 g_ascii_strcasecmp(header->key, "Transfer-Encoding") == 0;
+    return count <= 1;
+}
+
 static void on_request(struct evhttp_request *request, void *arg)
 {
     connection_note_request(request);
     evbuffer_add(evhttp_request_get_input_buffer(request), "", 1);
-    handle(request);
+    if (has_one_length(request)) {
+        handle(request);
+        return;
+    }
+    request_add_header(request, "Connection", "close");
+    respond_problem(request, 400, "the request gives its length more than once");
 }
 
 void server_start(int fd, const struct inbox_config *config, request_handler *handler)

@@ -1,6 +1,7 @@
 /* Callers who wait. They hold nothing but their connection: one query looks for all the answers. */
 #include "common/base/text.h"
 #include "common/child/child.h"
+#include "daemons/inbox/connections.h"
 #include "daemons/inbox/inbox.h"
 
 #define LOOK_INTERVAL 15
@@ -44,10 +45,14 @@ static char *fill_location(json_object *facts)
     return location ? g_string_free(location, FALSE) : NULL;
 }
 
-static json_object *write_answer(const struct waiter *waiter)
+static const char *state_of(const struct waiter *waiter)
+{
+    return or_else(json_string(waiter->facts, "state"), "pending");
+}
+
+static json_object *write_answer(const struct waiter *waiter, const char *state)
 {
     static const char *const shown[] = {"result", "taskId", "element", "instanceId"};
-    const char *state = or_else(json_string(waiter->facts, "state"), "pending");
     json_object *answer = json_object_new_object();
     g_autofree char *location = NULL;
 
@@ -65,20 +70,20 @@ static json_object *write_answer(const struct waiter *waiter)
     return answer;
 }
 
-static void send_event(struct waiter *waiter)
+static void send_event(struct waiter *waiter, const char *state)
 {
-    g_autoptr(json_object) answer = write_answer(waiter);
+    g_autoptr(json_object) answer = write_answer(waiter, state);
 
     if (!waiter->streaming)
         stream_begin(waiter->request);
     waiter->streaming = true;
-    stream_send(waiter->request, json_string(answer, "state"), json_text(answer));
+    stream_send(waiter->request, state, json_text(answer));
 }
 
 static void send_document(const struct waiter *waiter)
 {
-    g_autoptr(json_object) answer = write_answer(waiter);
-    const char *state = json_string(answer, "state");
+    const char *state = state_of(waiter);
+    g_autoptr(json_object) answer = write_answer(waiter, state);
 
     request_add_header(waiter->request, "Location", json_string(answer, "location"));
     if (same(state, "incident"))
@@ -112,14 +117,14 @@ static void waiter_free(struct waiter *waiter)
 
 static bool is_pending(const struct waiter *waiter)
 {
-    return same(or_else(json_string(waiter->facts, "state"), "pending"), "pending");
+    return same(state_of(waiter), "pending");
 }
 
 /* With what is known by now. */
 static void release(struct waiter *waiter)
 {
     if (waiter->streams && !(waiter->streaming && is_pending(waiter)))
-        send_event(waiter);
+        send_event(waiter, state_of(waiter));
     if (waiter->streams)
         stream_end(waiter->request);
     else
@@ -131,7 +136,7 @@ static void on_timer(void *arg)
 {
     struct waiter *waiter = arg;
 
-    if (loop_now() >= waiter->until || !evhttp_request_get_connection(waiter->request)) {
+    if (loop_now() >= waiter->until || request_is_abandoned(waiter->request)) {
         release(waiter);
         return;
     }
@@ -146,13 +151,9 @@ static void learn(struct waiter *waiter, json_object *facts)
         g_ptr_array_remove_fast(newcomers, waiter);
     json_object_put(waiter->facts);
     waiter->facts = json_object_get(facts);
-    if (waiter->streams && !waiter->streaming) {
-        /* A stream always begins with the address at which the wait can be joined again. */
-        g_autoptr(json_object) known = g_steal_pointer(&waiter->facts);
-
-        send_event(waiter);
-        waiter->facts = g_steal_pointer(&known);
-    }
+    /* A stream always begins with the address at which the wait can be joined again. */
+    if (waiter->streams && !waiter->streaming)
+        send_event(waiter, "pending");
     if (!is_pending(waiter) || loop_now() >= waiter->until)
         release(waiter);
     else
@@ -251,6 +252,7 @@ void waits_join(struct evhttp_request *request, const char *token, int64_t wait_
     g_ptr_array_add(newcomers, waiter);
     count++;
     timer_init(&waiter->timer, on_timer, waiter);
+    request_watch(request, &waiter->timer);
     /* Even a caller who will not wait is given the time for one look. */
     timer_start(&waiter->timer, CLAMP(span, SECOND, KEEP_ALIVE));
     inbox_soon(NULL);

@@ -75,8 +75,7 @@ end
 $$;
 
 -- Whether the handler is to run. The lock keeps two hosts off one key.
-create or replace function lockstep.take_event(
-    p_source text, p_key text, p_position bigint, p_event_id text)
+create or replace function lockstep.take_event(p_source text, p_key text, p_position bigint)
 returns boolean language plpgsql
 set enable_seqscan = off
 as $$
@@ -86,10 +85,6 @@ begin
     end if;
     delete from lockstep.inbox_queue
     where source = p_source and key = p_key and position = p_position and due_at <= now();
-    if found then
-        update lockstep.inbox_records set status = 'processed', detail = null, finished_at = now()
-        where source = p_source and event_id = p_event_id;
-    end if;
     return found;
 end
 $$;
@@ -105,11 +100,18 @@ begin
 end
 $$;
 
-create or replace function lockstep.ignore_event(p_source text, p_event_id text, p_reason text)
-returns text language sql
+-- After the handler: while the record is locked, a duplicate of it would hold up the whole inbox.
+create or replace function lockstep.finish_event(
+    p_source text, p_event_id text, p_outcome text, p_reason text)
+returns text language plpgsql
+set enable_seqscan = off
 as $$
-    update lockstep.inbox_records set status = 'ignored', detail = $3
-    where source = $1 and event_id = $2 returning null::text
+begin
+    update lockstep.inbox_records set detail = p_reason, finished_at = clock_timestamp(),
+        status = case p_outcome when 'ignore' then 'ignored' else 'processed' end
+    where source = p_source and event_id = p_event_id;
+    return null;
+end
 $$;
 
 -- The handler of a source that has "message" in place of "sql".
