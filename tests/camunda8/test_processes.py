@@ -40,7 +40,8 @@ def test_a_timer_wakes_an_open_poll_and_ends_with_its_instance(client):
     assert job["processInstanceKey"] == instance
 
 
-def test_user_tasks_are_paged_by_their_creation_from_a_given_time(client):
+@pytest.mark.parametrize("order", ["ASC", "DESC"])
+def test_user_tasks_are_paged_by_their_creation_from_a_given_time(client, order):
     model = Process("p", [UserTask("open")])
     for _ in range(5):
         launch(client, model)
@@ -49,12 +50,12 @@ def test_user_tasks_are_paged_by_their_creation_from_a_given_time(client):
     since = tasks[2]["creationDate"]
     query = {
         "filter": {"creationDate": {"$gte": since}},
-        "sort": [{"field": "creationDate", "order": "ASC"}],
+        "sort": [{"field": "creationDate", "order": order}],
     }
     first = client.call("POST", "/user-tasks/search", query | {"page": {"limit": 2}})
     rest = {"page": {"after": first["page"]["endCursor"]}}
     second = client.call("POST", "/user-tasks/search", query | rest)
-    assert first["items"] + second["items"] == tasks[2:]
+    assert first["items"] + second["items"] == tasks[2:][:: 1 if order == "ASC" else -1]
 
 
 def test_a_choice_without_its_variable_is_an_incident(client):

@@ -78,9 +78,10 @@ class Search:
 
 def _rank(key, record, sort):
     """A record's place in the result. Its key breaks ties."""
-    if any(by["field"] != "creationDate" or by.get("order", "ASC") != "ASC" for by in sort):
+    if any(by["field"] != "creationDate" for by in sort):
         raise unsupported(f"the order {sort}")
-    return [*(record[by["field"]] for by in sort), int(key)]
+    signs = (-1 if by.get("order") == "DESC" else 1 for by in sort)
+    return [*(sign * _moment(record["creationDate"]).timestamp() for sign in signs), int(key)]
 
 
 def _cursor(rank):
