@@ -170,6 +170,7 @@ dist_manual_DATA = \
 	docs/engines.md \
 	docs/guarantees.md \
 	docs/handlers.md \
+	docs/inbox.md \
 	docs/openapi.yaml \
 	docs/operation.md \
 	docs/outbox.md \
