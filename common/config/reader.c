@@ -306,6 +306,8 @@ static bool read_secret(struct source *source, struct entry *entry, GError **err
 
     if (text && entry->setting->several) {
         problem = *g_strstrip(text) ? NULL : "it is empty";
+        if (g_regex_match_simple("(^|[\r\n])\\s*[#;]", text, G_REGEX_RAW, 0))
+            problem = "a line begins with # or ;, and it is unclear whether that is a comment";
     } else if (text) {
         char *end = text + strcspn(text, "\r\n");
 

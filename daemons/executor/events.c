@@ -6,6 +6,8 @@
 /* For what other hosts store, and what operators retry. */
 #define INTERVAL SECOND
 
+#define MOST_HELD_BYTES (64 * MIB)
+
 enum {
     COLUMN_KEY,
     COLUMN_POSITION,
@@ -18,7 +20,8 @@ enum {
 struct source {
     struct job_type *type;
     char *after; /* the key at which the last look stopped */
-    bool due;
+    bool due;    /* another round of the keys is needed, after the one under way */
+    int64_t began, wasted, rest_until;
 };
 
 static GQueue sources;
@@ -85,8 +88,15 @@ static void on_events(void *arg, const struct pg_reply *reply)
             take_event(source->type, rows, row);
         } else {
             source->after = g_strdup(pg_value(rows, row, COLUMN_KEY));
-            source->due = true;
         }
+    }
+    /* Stepping over thousands of keys that are not due may take a fifth of the time. */
+    if (source->after && PQntuples(rows) == 1)
+        source->wasted += loop_now() - source->began;
+    if (!source->after && source->wasted > 0) {
+        source->rest_until = loop_now() + 4 * source->wasted;
+        events_look_after(4 * source->wasted);
+        source->wasted = 0;
     }
     pg_pool_give(executor.pool, g_steal_pointer(&session));
 }
@@ -96,7 +106,8 @@ static void look(struct source *source, int64_t room)
     static struct pg_statement statement = {"select * from lockstep.due_events($1, $2, $3, $4)"};
     g_autofree char *held = tasks_tickets(USE_EVENT);
 
-    source->due = false;
+    source->due &= source->after != NULL;
+    source->began = loop_now();
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 4,
@@ -113,7 +124,9 @@ bool events_start(void)
                 room = limit - source->type->queue.length - source->type->running;
 
         g_queue_push_tail(&sources, source);
-        if (source->due && room > 0 && (room >= limit / 2 || source->type->queue.length == 0)) {
+        if ((source->after || (source->due && loop_now() >= source->rest_until)) &&
+            tasks_event_bytes() < MOST_HELD_BYTES && room > 0 &&
+            (room >= limit / 2 || source->type->queue.length == 0)) {
             look(source, room);
             return true;
         }

@@ -21,12 +21,18 @@ static const struct {
 };
 
 static size_t count;
+static int64_t event_bytes;
 
 static GHashTable *tickets(enum handler_use use)
 {
     if (!by_ticket[use])
         by_ticket[use] = g_hash_table_new(g_int64_hash, g_int64_equal);
     return by_ticket[use];
+}
+
+static int64_t bytes_as_event(const struct task *task)
+{
+    return task->type->config->use == USE_EVENT ? (int64_t)strlen(task->job->variables) : 0;
 }
 
 static void requeue(void *task)
@@ -44,6 +50,7 @@ struct task *task_new(const struct job *job, struct job_type *type)
     timer_init(&task->retry, requeue, task);
     g_hash_table_insert(tickets(type->config->use), &task->job->ticket, task);
     count++;
+    event_bytes += bytes_as_event(task);
     return task;
 }
 
@@ -65,6 +72,11 @@ char *tasks_tickets(enum handler_use use)
 size_t tasks_count(void)
 {
     return count;
+}
+
+int64_t tasks_event_bytes(void)
+{
+    return event_bytes;
 }
 
 static gboolean orphan(void *ticket, void *task, void *arg)
@@ -100,6 +112,7 @@ static void finish(struct task *task, struct outcome *outcome)
     /* The next event of its key, or this one again. */
     if (use == USE_EVENT && outcome->kind != OUTCOME_RETURNED)
         events_look_after(outcome->retry_in);
+    event_bytes -= bytes_as_event(task);
     timer_stop(&task->retry);
     fault_clear(&task->fault);
     g_free(task->linked_id);

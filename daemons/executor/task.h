@@ -42,6 +42,7 @@ struct task *task_find(int64_t ticket); /* a job */
 char *tasks_tickets(enum handler_use use);
 
 size_t tasks_count(void);
+int64_t tasks_event_bytes(void);
 
 /* Their tickets mean nothing to the next poller, or inbox. */
 void tasks_orphan(enum handler_use use);

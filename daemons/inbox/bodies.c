@@ -68,6 +68,11 @@ bool body_pick(struct evhttp_request *request, json_object *body, const char *pl
         *value = request_header(request, place);
     else if (place && body && json_pointer_get(body, place, &found) == 0)
         *value = json_object_get_string(found);
+    if (json_object_is_type(found, json_type_string) &&
+        strlen(json_object_get_string(found)) < (size_t)json_object_get_string_len(found)) {
+        *value = NULL;
+        return fail(error, "%s holds a NUL character", place);
+    }
     if (*value && !**value)
         *value = NULL;
     if (!*value || (id_is_valid(*value) && !json_object_is_type(found, json_type_object) &&

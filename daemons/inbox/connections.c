@@ -19,12 +19,16 @@
 /* Closing with bytes unread sends a reset, which can destroy the answer on its way. */
 #define LINGER (2 * SECOND)
 
+/* What may lie unparsed beside a body: headers, or the start of the next request. */
+#define SLACK (MIB / 16)
+
 struct connection {
     const struct inbox_config *config;
     struct bufferevent *stream;
     struct evhttp_connection *http; /* NULL until libevent has set it up */
     struct evbuffer_cb_entry *on_input, *on_output;
     struct timer timer;
+    int64_t opened_at;
     int64_t arriving;
     bool handling;
     struct timer *alarm; /* see request_watch */
@@ -218,8 +222,10 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     if (!timer_running(&connection->timer))
         timer_start(&connection->timer, connection->config->request_timeout);
     set_arriving(connection, connection->arriving + (int64_t)change->n_added);
+    if ((int64_t)evbuffer_get_length(input) > connection->config->max_body + SLACK)
+        refuse(connection, 413, "the body is larger than max_body");
     /* Small requests still get through. */
-    if (arriving_bytes > MOST_ARRIVING_BYTES && connection->arriving > MIB / 16)
+    if (arriving_bytes > MOST_ARRIVING_BYTES && connection->arriving > SLACK)
         refuse(connection, 503, "too much is arriving at once");
 }
 
@@ -246,6 +252,7 @@ struct bufferevent *connection_new(struct event_base *base, void *config)
     if (!connections)
         connections = g_hash_table_new(NULL, NULL);
     connection->config = config;
+    connection->opened_at = loop_now();
     connection->stream =
         tls ? bufferevent_openssl_socket_new(base, -1, SSL_new(tls), BUFFEREVENT_SSL_ACCEPTING,
                                              BEV_OPT_CLOSE_ON_FREE)
@@ -286,6 +293,9 @@ void connection_note_request(struct evhttp_request *request)
     /* A refusal that has not gone out yet is withdrawn: the handler owns the request now. */
     connection->refusal = 0;
     connection->handling = true;
+    /* A client that sends faster than it is answered would pile its requests up here. */
+    if (evbuffer_get_length(bufferevent_get_input(connection->stream)) > SLACK)
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
     set_arriving(connection, 0);
     timer_stop(&connection->timer);
 }
@@ -296,6 +306,7 @@ void connection_note_answer(struct evhttp_request *request)
 
     if (!connection)
         return;
+    connection->opened_at = 0; /* it is no longer new */
     connection->handling = connection->abandoned = false;
     stop_watching(connection);
 }
@@ -324,7 +335,9 @@ static gboolean is_busy(void *stream, void *value, void *arg)
 {
     const struct connection *connection = value;
 
-    return connection->handling || timer_running(&connection->timer) ||
+    /* One that has said nothing for a second is a browser's or a balancer's spare. */
+    return connection->handling || connection->arriving > 0 ||
+           loop_now() - connection->opened_at < SECOND ||
            evbuffer_get_length(bufferevent_get_output(stream)) > 0;
 }
 

@@ -154,7 +154,7 @@ static void learn(struct waiter *waiter, json_object *facts)
     /* A stream always begins with the address at which the wait can be joined again. */
     if (waiter->streams && !waiter->streaming)
         send_event(waiter, "pending");
-    if (!is_pending(waiter) || loop_now() >= waiter->until)
+    if (!is_pending(waiter) || loop_now() >= waiter->until || request_is_abandoned(waiter->request))
         release(waiter);
     else
         timer_start(&waiter->timer, MIN(waiter->until - loop_now(), KEEP_ALIVE));

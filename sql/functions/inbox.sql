@@ -35,9 +35,9 @@ create or replace function lockstep.event_text(p_body bytea)
 returns text language sql immutable
 as $$ select convert_from(substr($1, case when substr($1, 1, 3) = '\xefbbbf' then 4 else 1 end), 'UTF8') $$;
 
--- The first event of each key that is due, going round the keys from where the last call stopped.
--- It steps from key to key, so a long line on one costs nothing. A last row without an event says
--- where it stopped, unless it has been all the way round.
+-- The first event of each key that is due, from where the last call stopped. It steps from key to
+-- key, so a long line on one costs nothing. A last row without an event says where it stopped,
+-- unless it has passed the last key.
 create or replace function lockstep.due_events(
     p_source text, p_after text, p_room integer, p_held bigint[])
 returns table (key text, "position" bigint, event_id text, business_id text, attempts integer,
@@ -48,7 +48,6 @@ set plan_cache_mode = force_generic_plan
 as $$
 declare
     v_head lockstep.inbox_queue;
-    v_wrapped boolean := false;
     v_bytes bigint := 0;
 begin
     key := p_after;
@@ -56,11 +55,10 @@ begin
         select * into v_head from lockstep.inbox_queue q
         where q.source = p_source and q.key > due_events.key collate "C"
         order by q.key, q.position limit 1;
-        if v_wrapped and (not found or v_head.key > p_after collate "C") or not found and p_after = '' then
+        if not found then
             return;
         end if;
-        v_wrapped := v_wrapped or not found;
-        key := coalesce(v_head.key, '');
+        key := v_head.key;
         continue when (v_head.due_at <= now() and v_head.position <> all (p_held)) is not true;
         select r.position, r.event_id, r.business_id, r.attempts, encode(r.body, 'base64')
         into "position", event_id, business_id, attempts, body

@@ -97,6 +97,7 @@ begin
     if p_joined <> '{}' then
         -- No commit needs waiting for: a caller whose wish is lost gets "pending", and asks again.
         set local synchronous_commit = off;
+        perform lockstep.answer_lock();
         update lockstep.waits w
         set wanted_until = greatest(w.wanted_until, now() + joined.value::bigint * interval '1ms')
         from jsonb_each_text(p_joined) as joined
@@ -153,11 +154,16 @@ begin
             v_last := e.past;
         end if;
     end loop;
-    -- Camunda 8 does not say whom a message reached.
-    if v_last.kind = 'message' and v_last.instance_id is null then
+    -- Camunda 8 does not say whom a message reached, and on 7 it may have been a called instance.
+    if v_last.kind = 'message' then
         select * into v_link from lockstep.links l
-        where l.business_id = v_last.business_id and l.instance_id is not null
-        order by l.started_at desc limit 1;
+        where l.business_id = v_last.business_id and l.tenant is not distinct from v_last.tenant
+            and v_last.target in ('engine:' || l.engine, 'engine:default')
+            and (l.state = 'active' or l.instance_id = v_last.instance_id)
+        order by l.instance_id = v_last.instance_id desc nulls last, l.started_at desc limit 1;
+        if found and v_link.instance_id is null then
+            return; -- its start is still on the way
+        end if;
     end if;
     if coalesce(v_last.instance_id, v_link.instance_id) is null
         and v_last.kind is distinct from 'user_task'
@@ -167,10 +173,12 @@ begin
     end if;
     update lockstep.waits
     set engine = coalesce(v_link.engine, substr(v_last.target, length('engine:') + 1)),
-        instance_id = coalesce(v_last.instance_id, v_link.instance_id),
+        instance_id = coalesce(v_link.instance_id, v_last.instance_id),
         completed_task = case when v_last.kind = 'user_task' then v_last.key end,
-        -- The engine's clock may be a little behind ours.
-        tasks_since = lockstep.milliseconds(w.created_at - interval '1 minute' - 'epoch'::timestamptz)
+        -- The engine's clock may be behind ours. After a message, though, only the time tells a
+        -- new task from an old one.
+        tasks_since = lockstep.milliseconds(w.created_at - 'epoch'::timestamptz)
+            - case v_last.kind when 'message' then 100 else 60000 end
     where token = w.token;
 end
 $$;
@@ -218,7 +226,6 @@ begin
                             where c.command_id = w.command_id and c.key = task.id)
             and not exists (select from lockstep.waits earlier
                             where earlier.task_id = task.id and earlier.engine = w.engine
-                                and earlier.instance_id = w.instance_id
                                 and earlier.answered_at < w.created_at)
         order by task.created limit 1;
         if found then
