@@ -62,6 +62,7 @@ def _install_config(lockstep: Lockstep) -> None:
     overrides.mkdir()
     lockstep.config.rename(overrides / "addresses.conf")
     shutil.copy(FILES / "lockstep.conf", lockstep.config)
+    lockstep.config.chmod(0o600)  # It holds a secret and a token.
 
 
 def _set_up(lockstep: Lockstep, database: Database) -> None:

@@ -1,6 +1,6 @@
 """The demo's wizard in headless Chromium, on the demo's own servers and settings.
 
-To renew the picture in the docs, set LOCKSTEP_SCREENSHOT=docs/wizard.png.
+It leaves a picture of the second step, like that in the docs, in build/wizard.png.
 """
 
 import os
@@ -15,7 +15,7 @@ from harness import BUILD
 from harness.waiting import PATIENCE
 
 PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
-SCREENSHOT = os.environ.get("LOCKSTEP_SCREENSHOT", BUILD / "wizard.png")
+SCREENSHOT = BUILD / "wizard.png"
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background traffic.
 
 expect.set_options(timeout=PATIENCE * 1000)
