@@ -145,7 +145,10 @@ paths:
       security: []
       responses: &preflight
         "204":
-          description: It allows the request if the origin is in `allow_origin`.
+          description: The origin is in `allow_origin`, and may make the request.
+        "405":
+          description: It is not.
+          content: *problem
 
   /waits/{token}:
     parameters:

@@ -19,7 +19,7 @@ def pgbouncer(database: Database, server_connections: int) -> Iterator[Database]
         f"[databases]\n{database.name} = {database.conninfo}\n"
         f"[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {pooled.port}\n"
         "unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
-        f"default_pool_size = {server_connections}\n"
+        f"default_pool_size = {server_connections}\nserver_login_retry = 0.2\n"
     )
     config.chmod(0o644)
     with contextlib.ExitStack() as cleanup:

@@ -79,12 +79,11 @@ def test_repeats_at_the_same_moment_run_the_function_once(app, gate, inbox, lock
     inbox.add_command()
     lockstep.start()
     hosts = [inbox, other_host()]
-    blocked = (
-        "select count(*) > 1 from pg_stat_activity where datname = %s and wait_event_type = 'Lock'"
-    )
 
     calls = [host.begin(key="k") for host in hosts * 8]
-    wait_for_value(lambda: app.db.value(blocked, app.db.name), True)
+    gate.wait_for()
+    behind = "select count(*) > 0 from pg_stat_activity where %s = any (pg_blocking_pids(pid))"
+    wait_for_value(lambda: app.db.value(behind, *gate.waiting()), True)
     gate.open()
 
     replies = [call.reply() for call in calls]

@@ -92,9 +92,11 @@ def test_a_request_that_is_not_http_is_refused(inbox, lockstep):
         HEAD + b"Content-Length: -12\r\n" + body,
         HEAD + b"Content-Length: 12x\r\n" + body,
         HEAD + b"Content-Length: 12\r\nContent-Length: 2\r\n" + body,
-        HEAD + b"Transfer-Encoding: chunked\r\n\r\nxyz" + body + b"\r\n0\r\n\r\n",
     ):
         assert status_on(open_with(inbox, request)) == 400, request
+    # libevent does not tell a broken chunk from one that is too long.
+    broken_chunk = HEAD + b"Transfer-Encoding: chunked\r\n\r\nxyz" + body + b"\r\n0\r\n\r\n"
+    assert status_on(open_with(inbox, broken_chunk)) in (400, 413)
     open_with(inbox, HEAD + b"Content-Length: 13\r\n" + body).close()
 
     inbox.store("e1")

@@ -11,7 +11,7 @@ from e2e.support.application import function
 from e2e.support.inbox import STREAM, prefer
 from e2e.support.outbox import by_both_routes, on_both_dialects
 from harness.models import Call, Receive, Task, Timer, UserTask
-from harness.proxy import answer, anything
+from harness.proxy import answer, anything, delay
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("wizard")
@@ -126,6 +126,23 @@ def test_a_cancelled_instance_ends_its_wait(engine, inbox, lockstep, outbox, pai
     engine.cancel(*(each.id for each in engine.instances(body["process"])))
 
     assert call.reply().json["state"] == "ended"
+
+
+@pytest.mark.slow
+def test_one_slow_answer_does_not_put_off_the_next_look(
+    inbox, lockstep, paid, pay, proxy, submission
+):
+    body = submission(Receive(paid))
+    lockstep.start()
+    slow = proxy.on_reply(lambda asked: "/history/process-instance" in asked.path, delay(3))
+    call = inbox.begin(body, prefer(55))
+    wait_until(lambda: slow.hits and slow.hits[0].ended, "the slow answer")
+
+    pay()
+
+    assert call.reply().json["state"] == "ended"
+    following = proxy.seen(slow.matcher)[1]
+    assert following.started - slow.hits[0].ended < 9
 
 
 def test_an_incident_in_a_called_process_is_the_callers(app, inbox, lockstep, submission):

@@ -69,8 +69,9 @@ def test_a_loop_gives_a_new_task_each_time(deploy, engine, inbox, lockstep):
 
 
 @on_both_dialects
+@pytest.mark.parametrize("older_task", ["announced", "unannounced"])
 def test_a_message_is_answered_with_the_task_that_follows_it(
-    inbox, lockstep, order, paid, submission
+    engine, inbox, lockstep, older_task, order, outbox, paid, submission
 ):
     send = f"""
         create function pay(p_order text) returns void language sql
@@ -79,7 +80,11 @@ def test_a_message_is_answered_with_the_task_that_follows_it(
     inbox.add_command(send, name="pay", wait="user_task")
     body = submission(Fork([UserTask("aside")]), Receive(paid), UserTask("ship"))
     lockstep.start()
-    assert inbox.command(body).json["element"] == "aside"
+    if older_task == "announced":
+        assert inbox.command(body).json["element"] == "aside"
+    else:
+        instance = outbox.started(body["process"], order, {"key": order})
+        assert engine.user_tasks(instance) == ["aside"]
 
     assert inbox.command({"order": order}, name="pay").json["element"] == "ship"
 
