@@ -139,7 +139,7 @@ def test_no_secret_body_or_wait_token_is_ever_shown(inbox, lockstep, paid, submi
             failing, name=auth, auth=auth, secret=secret, signature_header=header, retries=1
         )
     inbox.add_command(
-        "create function charge(card int) returns void language sql as ''", name="charge"
+        "create function debit(card int) returns void language sql as ''", name="debit"
     )
     card = {"card": "card-4111-1111"}
     lockstep.start()
@@ -151,7 +151,7 @@ def test_no_secret_body_or_wait_token_is_ever_shown(inbox, lockstep, paid, submi
         assert inbox.post(body, proofs[-1], source=auth).status == 202
         assert inbox.post(body, {"Authorization": "Bearer mistyped"}, source=auth).status == 401
     assert inbox.post(encode(card)[:-1], proofs[-1], source=auth).status == 202
-    assert inbox.command(card, name="charge").status == 422
+    assert inbox.command(card, name="debit").status == 422
     pending = inbox.command(submission(Receive(paid)) | card, prefer(0))
     assert inbox.follow(pending, prefer(0)).reply().status == 202
     inbox.wait_for_all(dead=len(secrets) + 1)

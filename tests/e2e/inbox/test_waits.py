@@ -35,7 +35,7 @@ def test_a_start_is_answered_with_the_task_behind_a_job(app, engine, inbox, orde
     assert reply.json.items() >= {"result": {"order": order}, **facts}.items()
 
     assert inbox.command({"taskId": task}, name="next").json["state"] == "ended"
-    repeat = inbox.command(body, prefer(0), key="k")
+    repeat = inbox.command(body, key="k")
     assert (repeat.status, repeat.json) == (201, reply.json)
 
 

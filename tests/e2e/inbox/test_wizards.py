@@ -5,6 +5,7 @@ import pytest
 from e2e.support.inbox import prefer
 from e2e.support.outbox import on_both_dialects
 from harness.models import Call, Fork, Loop, Parallel, Receive, UserTask
+from harness.waiting import holds_for
 
 pytestmark = pytest.mark.usefixtures("wizard")
 
@@ -84,7 +85,8 @@ def test_a_message_is_answered_with_the_task_that_follows_it(
         assert inbox.command(body).json["element"] == "aside"
     else:
         instance = outbox.started(body["process"], order, {"key": order})
-        assert engine.user_tasks(instance) == ["aside"]
+        # Only its age tells it from a new task, and clocks may differ by 100 ms.
+        assert holds_for(0.2, lambda: engine.user_tasks(instance) == ["aside"])
 
     assert inbox.command({"order": order}, name="pay").json["element"] == "ship"
 
