@@ -12,10 +12,15 @@ struct running {
     struct evhttp_request *request;
     const struct command_config *config;
     int64_t bytes;
+    char *identity;  /* name, caller and key */
+    struct job *job; /* while it waits its turn */
 };
 
 static GHashTable *running;
 static int64_t running_bytes;
+
+/* By identity. Repeats wait here, where they hold no connection of the pool. */
+static GHashTable *lines;
 
 /* The draft makes it a structured-field string, and most clients send it bare. */
 static char *read_key(struct evhttp_request *request)
@@ -25,6 +30,35 @@ static char *read_key(struct evhttp_request *request)
     const char *key = *header == '"' ? or_else(json_object_get_string(quoted), "") : header;
 
     return id_is_valid(key) ? g_strdup(key) : NULL;
+}
+
+static void join_line(struct running *command, const struct job *job)
+{
+    GQueue *line = g_hash_table_lookup(lines, command->identity);
+
+    if (line) {
+        command->job = message_copy(MESSAGE_JOB, job);
+    } else {
+        line = g_queue_new();
+        g_hash_table_insert(lines, g_strdup(command->identity), line);
+        channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_JOB, job);
+    }
+    g_queue_push_tail(line, command);
+}
+
+static void leave_line(struct running *command)
+{
+    GQueue *line = g_hash_table_lookup(lines, command->identity);
+    struct running *next;
+
+    g_queue_remove(line, command);
+    next = g_queue_peek_head(line);
+    if (!next) {
+        g_hash_table_remove(lines, command->identity);
+    } else if (next->job) {
+        channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_JOB, next->job);
+        g_clear_pointer(&next->job, g_free);
+    }
 }
 
 static void hand_over(struct evhttp_request *request, const struct command_config *config,
@@ -41,7 +75,8 @@ static void hand_over(struct evhttp_request *request, const struct command_confi
     digest[12] = '\0'; /* logs carry this, and not the key */
     job->id = digest;
     job->ticket = command->ticket;
-    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_JOB, job);
+    command->identity = g_strjoin("\n", job->type, job->caller, job->idempotency_key, NULL);
+    join_line(command, job);
 }
 
 static void accept_command(struct evhttp_request *request, const struct command_config *config,
@@ -62,8 +97,6 @@ static void accept_command(struct evhttp_request *request, const struct command_
     enum body_verdict verdict =
         body_parse(&job.variables, length ? length : strlen("{}"), &body, &error);
 
-    if (!running)
-        running = g_hash_table_new(g_int64_hash, g_int64_equal);
     if (!key)
         respond_problem(request, 400, "send an Idempotency-Key header of 1 to 255 characters");
     else if (verdict != BODY_GOOD ||
@@ -130,12 +163,15 @@ static void answer(struct running *command, const struct outcome *outcome)
         respond_json(command->request, 200, or_else(outcome->variables, "{}"));
     }
     running_bytes -= command->bytes;
+    leave_line(command);
+    g_free(command->identity);
+    g_free(command->job);
     g_free(command);
 }
 
 void commands_take_outcome(const struct outcome *outcome)
 {
-    struct running *command = running ? g_hash_table_lookup(running, &outcome->ticket) : NULL;
+    struct running *command = g_hash_table_lookup(running, &outcome->ticket);
 
     if (command) {
         g_hash_table_remove(running, &outcome->ticket);
@@ -146,9 +182,15 @@ void commands_take_outcome(const struct outcome *outcome)
 /* They may have committed; the same key finds out. */
 void commands_executor_left(void)
 {
-    g_autoptr(GList) all = running ? g_hash_table_get_values(running) : NULL;
+    g_autoptr(GList) all = g_hash_table_get_values(running);
 
     for (const GList *link = all; link; link = link->next)
         commands_take_outcome(
             &(struct outcome){((struct running *)link->data)->ticket, OUTCOME_RETURNED});
+}
+
+void commands_init(void)
+{
+    running = g_hash_table_new(g_int64_hash, g_int64_equal);
+    lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_queue_free);
 }

@@ -23,6 +23,7 @@ void events_receive(struct evhttp_request *request, const char *name);
 void commands_receive(struct evhttp_request *request, const char *name);
 void commands_take_outcome(const struct outcome *outcome);
 void commands_executor_left(void);
+void commands_init(void);
 
 /* GET /waits/TOKEN. For a command, `wait_for` is how long its caller waits unless it says. */
 void waits_receive(struct evhttp_request *request, const char *token);

@@ -31,6 +31,7 @@ static void start(const struct config *config)
     inbox.config = config;
     timer_init(&pump, work, NULL);
     store_init();
+    commands_init();
     waits_init();
     inbox.pool = pg_pool_new(config, "lockstep-inbox", 2, inbox_soon, NULL);
     server_start(LISTENER_FD, &config->inbox, routes_handle);

@@ -95,6 +95,18 @@ const char *request_body(struct evhttp_request *request, size_t *length)
     return (const char *)evbuffer_pullup(body, -1);
 }
 
+void request_shed(struct evhttp_request *request)
+{
+    struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    struct evbuffer *body = evhttp_request_get_input_buffer(request);
+    g_autofree char *connection = g_strdup(request_header(request, "Connection"));
+
+    evbuffer_drain(body, evbuffer_get_length(body));
+    evhttp_clear_headers(headers);
+    if (connection)
+        evhttp_add_header(headers, "Connection", connection);
+}
+
 static void begin_answer(struct evhttp_request *request, int status, const char *type)
 {
     static const char *const routes[] = {"events", "commands", "waits"};

@@ -22,6 +22,9 @@ void request_add_header(struct evhttp_request *request, const char *name, const 
 /* The body's bytes, with a NUL after them, until the request is answered. */
 const char *request_body(struct evhttp_request *request, size_t *length);
 
+/* Frees the body and the headers of a request that is going to wait. */
+void request_shed(struct evhttp_request *request);
+
 /* Each of these ends the request. `body` may be NULL. */
 void respond_json(struct evhttp_request *request, int status, const char *body);
 void respond_problem(struct evhttp_request *request, int status, const char *detail);

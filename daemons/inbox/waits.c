@@ -16,8 +16,9 @@ struct waiter {
     char *token;
     int64_t until;
     bool streams, streaming;
-    bool asked;         /* it is part of the look that is under way */
-    json_object *facts; /* NULL until the database has been asked */
+    bool asked; /* it is part of the look that is under way */
+    bool answered;
+    char *facts; /* NULL until the database has been asked; as text, which is far smaller */
     struct timer timer;
 };
 
@@ -45,45 +46,41 @@ static char *fill_location(json_object *facts)
     return location ? g_string_free(location, FALSE) : NULL;
 }
 
-static const char *state_of(const struct waiter *waiter)
-{
-    return or_else(json_string(waiter->facts, "state"), "pending");
-}
-
-static json_object *write_answer(const struct waiter *waiter, const char *state)
+static json_object *write_answer(const struct waiter *waiter, bool as_pending)
 {
     static const char *const shown[] = {"result", "taskId", "element", "instanceId"};
+    g_autoptr(json_object) facts = json_from(waiter->facts);
+    const char *state = as_pending || !facts ? "pending" : json_string(facts, "state");
     json_object *answer = json_object_new_object();
     g_autofree char *location = NULL;
 
     json_set_string(answer, "state", state);
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
-        if (json_member(waiter->facts, shown[i]))
-            json_object_object_add(answer, shown[i],
-                                   json_object_get(json_member(waiter->facts, shown[i])));
+        if (json_member(facts, shown[i]))
+            json_object_object_add(answer, shown[i], json_object_get(json_member(facts, shown[i])));
     }
     if (same(state, "pending"))
         location = g_strconcat("/waits/", waiter->token, NULL);
     else if (same(state, "user_task"))
-        location = fill_location(waiter->facts);
+        location = fill_location(facts);
     json_set_string(answer, "location", location);
     return answer;
 }
 
-static void send_event(struct waiter *waiter, const char *state)
+static void send_event(struct waiter *waiter, bool as_pending)
 {
-    g_autoptr(json_object) answer = write_answer(waiter, state);
+    g_autoptr(json_object) answer = write_answer(waiter, as_pending);
 
     if (!waiter->streaming)
         stream_begin(waiter->request);
     waiter->streaming = true;
-    stream_send(waiter->request, state, json_text(answer));
+    stream_send(waiter->request, json_string(answer, "state"), json_text(answer));
 }
 
 static void send_document(const struct waiter *waiter)
 {
-    const char *state = state_of(waiter);
-    g_autoptr(json_object) answer = write_answer(waiter, state);
+    g_autoptr(json_object) answer = write_answer(waiter, false);
+    const char *state = json_string(answer, "state");
 
     request_add_header(waiter->request, "Location", json_string(answer, "location"));
     if (same(state, "incident"))
@@ -109,22 +106,17 @@ static void waiter_free(struct waiter *waiter)
     if (!waiter->facts)
         g_ptr_array_remove_fast(newcomers, waiter);
     timer_stop(&waiter->timer);
-    json_object_put(waiter->facts);
+    g_free(waiter->facts);
     g_free(waiter->token);
     g_free(waiter);
     count--;
 }
 
-static bool is_pending(const struct waiter *waiter)
-{
-    return same(state_of(waiter), "pending");
-}
-
 /* With what is known by now. */
 static void release(struct waiter *waiter)
 {
-    if (waiter->streams && !(waiter->streaming && is_pending(waiter)))
-        send_event(waiter, state_of(waiter));
+    if (waiter->streams && (!waiter->streaming || waiter->answered))
+        send_event(waiter, false);
     if (waiter->streams)
         stream_end(waiter->request);
     else
@@ -149,12 +141,12 @@ static void learn(struct waiter *waiter, json_object *facts)
 {
     if (!waiter->facts)
         g_ptr_array_remove_fast(newcomers, waiter);
-    json_object_put(waiter->facts);
-    waiter->facts = json_object_get(facts);
+    replace_text(&waiter->facts, json_text(facts));
+    waiter->answered = !same(json_string(facts, "state"), "pending");
     /* A stream always begins with the address at which the wait can be joined again. */
     if (waiter->streams && !waiter->streaming)
-        send_event(waiter, "pending");
-    if (!is_pending(waiter) || loop_now() >= waiter->until || request_is_abandoned(waiter->request))
+        send_event(waiter, true);
+    if (waiter->answered || loop_now() >= waiter->until || request_is_abandoned(waiter->request))
         release(waiter);
     else
         timer_start(&waiter->timer, MIN(waiter->until - loop_now(), KEEP_ALIVE));
@@ -252,6 +244,7 @@ void waits_join(struct evhttp_request *request, const char *token, int64_t wait_
     g_ptr_array_add(newcomers, waiter);
     count++;
     timer_init(&waiter->timer, on_timer, waiter);
+    request_shed(request);
     request_watch(request, &waiter->timer);
     /* Even a caller who will not wait is given the time for one look. */
     timer_start(&waiter->timer, CLAMP(span, SECOND, KEEP_ALIVE));

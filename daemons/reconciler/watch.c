@@ -7,6 +7,7 @@
 
 /* A costly question may take one part in this many of the time. */
 #define SHARE 5
+#define LONGEST_REST SECOND
 
 /* In between, tasks are asked for from a little before the newest one seen. */
 #define OVERLAP (2 * SECOND)
@@ -112,7 +113,7 @@ static void end_look(struct watch *watch)
 
 static int64_t rest_until(const struct watch *watch)
 {
-    return loop_now() + (loop_now() - watch->began) * (SHARE - 1);
+    return loop_now() + MIN((loop_now() - watch->began) * (SHARE - 1), LONGEST_REST);
 }
 
 static void on_tasks(void *arg, const struct engine_reply *reply)

@@ -187,7 +187,7 @@ as $$
     select pg_proc.*
     from parse_ident(p_name) as parts, pg_proc join pg_namespace on pg_namespace.oid = pronamespace
     where proname = parts[cardinality(parts)]::name and case cardinality(parts)
-        when 1 then pg_function_is_visible(pg_proc.oid)
+        when 1 then pg_function_is_visible(pg_proc.oid) and nspname <> 'pg_catalog'
         when 2 then nspname = parts[1]::name end
 $$;
 

@@ -188,7 +188,8 @@ create or replace function lockstep.open_waits()
 returns table (token uuid, engine text, instance_id text, completed_task text, tasks_since bigint,
                mode text)
 language plpgsql
-set enable_seqscan = off set jit = off
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off
+set enable_material = off set jit = off
 as $$
 begin
     perform lockstep.answer_lock();
@@ -204,7 +205,8 @@ $$;
 -- and neither is one that it completed, however long a lagging search still shows it as open.
 create or replace function lockstep.store_sightings(p_sightings jsonb)
 returns void language plpgsql
-set enable_seqscan = off set jit = off
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off
+set enable_material = off set jit = off
 as $$
 declare
     s record;
