@@ -40,7 +40,8 @@ def test_a_wrong_password_is_not_tried_in_a_loop_and_a_reload_reads_the_right_on
 
     wait_for_value(lambda: lockstep.status()["engines"]["default"]["state"], "refused")
     # The engine also refuses the right password for three seconds after a wrong one.
-    assert holds_for(3.5, lambda: len(proxy.seen()) == 1)
+    # The poller and the outbox try once each.
+    assert holds_for(3.5, lambda: len(proxy.seen()) <= 2)
     assert lockstep.events("engine_refused")
 
     secret.write_text(f"{PASSWORD}\n")

@@ -273,3 +273,12 @@ def test_a_dropped_function_costs_nothing_until_it_is_back(app, db):
     db.execute(function(""))
 
     work.assert_done_once(2)
+
+
+def test_a_single_out_argument_of_a_composite_type_is_one_variable(app):
+    work = app.serve(
+        "create type address as (street text, city text);"
+        "create function locate(out address address) language sql as $$ select 'High', 'York' $$"
+    )
+
+    assert work.run() == {"address": {"street": "High", "city": "York"}}

@@ -22,7 +22,7 @@ def test_a_stop_reports_finished_jobs_and_gives_back_unstarted_ones(app, gate, l
     work.start()
     gate.wait_for()
     queued.start()
-    queued.wait_for_status(queued=1)
+    queued.wait_for_status(held=1, running=0)
     late.start()
     wait_until(lambda: open_poll.hits, "the poll to take the job")
 

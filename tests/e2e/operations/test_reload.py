@@ -43,7 +43,7 @@ def test_a_running_job_finishes_under_the_old_children(app, gate, lockstep):
     gate.open()
     work.assert_done_once(2)
     assert app.attempts() == 2
-    wait_for_value(lambda: len(lockstep.status()["children"]), 2)
+    wait_for_value(lambda: len(lockstep.status()["children"]), len(ROLES))
     assert work.metric("lockstep_jobs_total", result="committed") == 2
 
 
@@ -78,4 +78,4 @@ def test_a_burst_of_reloads_under_load_costs_nothing(app, lockstep):
         lockstep.ctl("reload")
 
     work.assert_done_once(40)
-    wait_for_value(lambda: len(lockstep.status()["children"]), 2)
+    wait_for_value(lambda: len(lockstep.status()["children"]), len(ROLES))

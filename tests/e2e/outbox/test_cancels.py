@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from e2e.support.outbox import by_both_routes, on_both_dialects
 from harness.models import Call, UserTask
-from harness.proxy import drop, hold
+from harness.proxy import answer, drop, hold
 
 pytestmark = on_both_dialects
 
@@ -73,11 +75,12 @@ def test_a_start_on_its_way_is_cancelled_when_it_has_arrived(
     assert states(engine, process) == ["cancelled"]
 
 
+@pytest.mark.parametrize("fault", [drop, answer(503, html="upstream reset")], ids=["drop", "503"])
 def test_a_start_whose_reply_was_lost_does_not_count_as_unsent(
-    deploy, engine, lockstep, order, outbox, proxy
+    deploy, engine, lockstep, order, outbox, proxy, fault
 ):
     process = deploy(OPEN)
-    proxy.on_reply(proxy.start, drop)
+    proxy.on_reply(proxy.start, fault)
     lockstep.start()
     outbox.start_process(process, order)
     proxy.wait_for(proxy.start)
@@ -132,6 +135,25 @@ def test_a_cancellation_passes_a_dead_event(app, deploy, engine, lockstep, order
 
     assert states(engine, process) == ["cancelled"]
     assert (outbox.status(dead), outbox.status(blocked)) == ("dead", "pending")
+
+
+def test_a_start_does_not_overtake_a_cancellation_that_passed_a_dead_event(
+    app, catch_up, deploy, engine, lockstep, order, outbox, proxy
+):
+    process = deploy(OPEN)
+    lockstep.start()
+    outbox.started(process, order)
+    outbox.wait_for(dead := outbox.start_process(app.name("nothing"), order), "dead")
+
+    with proxy.on_request(proxy.cancel, hold):
+        outbox.cancel_process(process, order)
+        restart = outbox.start_process(process, order)
+        proxy.wait_for(proxy.cancel)
+        lockstep.ctl("outbox", "skip", dead, "--reason", "a mistake")
+        catch_up()
+
+    outbox.wait_for(restart, "delivered")
+    assert states(engine, process) == ["active", "cancelled"]
 
 
 def test_a_cancellation_whose_reply_was_lost_was_not_late(

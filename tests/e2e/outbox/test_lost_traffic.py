@@ -97,7 +97,7 @@ def test_without_history_a_lost_start_is_left_to_the_operator(
 
 
 @on_both_dialects
-@pytest.mark.parametrize("status", [502, 504])
+@pytest.mark.parametrize("status", [502, 503, 504])
 def test_a_gateways_error_after_the_start_is_no_proof_of_failure(
     deploy, engine, lockstep, order, outbox, proxy, status
 ):
@@ -111,11 +111,12 @@ def test_a_gateways_error_after_the_start_is_no_proof_of_failure(
 
 
 @on_both_dialects
+@pytest.mark.parametrize("fault", [drop, answer(503, html="upstream reset")], ids=["drop", "503"])
 def test_a_start_is_unknown_and_not_repeated_within_the_settle_time(
-    deploy, lockstep, order, outbox, proxy
+    deploy, lockstep, order, outbox, proxy, fault
 ):
     lockstep.configure({"engine": {"settle": "10m"}})
-    proxy.on_request(proxy.start, drop)
+    proxy.on_request(proxy.start, fault)
     lockstep.start()
     event = outbox.start_process(deploy(OPEN), order)
     outbox.wait_for(event, "unknown")
@@ -189,6 +190,18 @@ def test_a_lost_message_arrives_once(lockstep, lose, noted, order, outbox, paid,
 
 
 @on_both_dialects
+def test_a_gateways_503_after_the_message_doubles_nothing(
+    lockstep, noted, order, outbox, paid, proxy, sent
+):
+    rule = proxy.on_reply(proxy.message, answer(503, html="upstream reset"))
+    lockstep.start()
+
+    outbox.wait_for(outbox.send_message(paid, order, {"again": True}), sent)
+
+    assert (len(rule.hits), noted()) == (1, 1)
+
+
+@on_both_dialects
 @pytest.mark.slow
 def test_a_message_that_arrives_after_its_resend_and_its_successor_does_nothing(
     lockstep, noted, order, outbox, paid, proxy, sent
@@ -258,14 +271,16 @@ def test_a_lost_reply_does_not_pass_a_message_on_to_the_next_instance(
 def test_backpressure_spends_nothing(
     app, engine, lockstep, order, outbox, paid, proxy, sent, pushback
 ):
-    lockstep.configure({"outbox": {"retries": 1}, "engine": {"settle": "10m"}})
+    # Only where a gateway may be speaking, a start waits for the settle time.
+    settle = "200ms" if (engine.dialect, pushback) == ("camunda7", 503) else "10m"
+    lockstep.configure({"outbox": {"retries": 1}, "engine": {"settle": settle}})
     work = app.add(retries=1, model=lambda job: [Receive(paid), Task(job)])
     problem = EXHAUSTED | {"status": pushback, "title": "RESOURCE_EXHAUSTED"}
     refusal = answer(pushback, EXHAUSTED if pushback == 500 else problem)
     starts, *others = (
         proxy.on_request(matcher, refusal, times=times)
         for matcher, times in (
-            (proxy.start, 4),
+            (proxy.start, 6),
             (proxy.message, 2),
             (proxy.fetch, 2),
             (proxy.complete, 2),
@@ -281,7 +296,7 @@ def test_backpressure_spends_nothing(
     assert outbox.wait_for(message, sent)["attempts"] == 0
     assert (len(engine.instances(work.type)), app.attempts()) == (1, 1)
     assert [len(rule.hits) for rule in others] == [2, 2, 2]
-    assert starts.hits[3].started - starts.hits[0].started > 0.2
+    assert starts.hits[5].started - starts.hits[0].started > 0.3
 
 
 def test_an_unreachable_engine_holds_back_only_its_own_events(catch_up, lockstep, order, outbox):

@@ -173,6 +173,33 @@ def test_a_start_that_its_model_fails_on_spends_its_attempts(
     assert (event["attempts"], engine.instances(process)) == (2, [])
 
 
+def test_a_start_waits_out_its_definitions_suspension(
+    deploy, engine, lockstep, order, outbox, proxy
+):
+    process = deploy(OPEN)
+    suspension = f"/process-definition/key/{process}/suspended"
+    engine.call("PUT", suspension, {"suspended": True})
+    lockstep.start()
+    event = outbox.start_process(process, order)
+    proxy.wait_for(proxy.start, 2)
+
+    engine.call("PUT", suspension, {"suspended": False})
+
+    outbox.wait_for(event, "delivered")
+    assert len(engine.instances(process)) == 1
+
+
+@pytest.mark.parametrize("dots", [".", ".."])
+def test_a_name_that_a_url_would_fold_is_dead_and_troubles_nobody(lockstep, order, outbox, dots):
+    lockstep.start()
+
+    outbox.start_process(dots, order)
+    outbox.complete_user_task(dots)
+
+    outbox.wait_for_all(dead=2)
+    assert lockstep.events("engine_refused") == []
+
+
 def test_a_start_goes_to_its_tenant(app, deploy, engine, lockstep, order, outbox):
     for tenant in ("north", "south"):
         process = deploy(UserTask(tenant), tenant=app.name(tenant))

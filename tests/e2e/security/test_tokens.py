@@ -15,6 +15,8 @@ from harness.waiting import holds_for, wait_until
 
 both_dialects = pytest.mark.parametrize("dialect", ["camunda7", "camunda8"])
 
+CLIENTS = ("poller", "outbox")  # Each of these children logs in for itself.
+
 
 @pytest.fixture
 def front(engine, identity):
@@ -35,6 +37,17 @@ def oauth(identity, lockstep):
 
 def unauthorized(exchange):
     return exchange.status == 401
+
+
+def renewals(identity):
+    return identity.requests[len(CLIENTS) :]
+
+
+def serve_logged_in(app, *arguments, **options):
+    work = app.serve(*arguments, **options)
+    for child in CLIENTS:
+        app.lockstep.wait_for_event("engine_up", daemon=child)
+    return work
 
 
 def add_idle_types(app, count):
@@ -64,12 +77,12 @@ def test_a_bearer_token_is_sent_and_a_reload_reads_its_successor(app, identity, 
 
 
 @both_dialects
-def test_one_token_serves_every_request_and_commands_log_in_too(oauth, app, identity, lockstep):
+def test_one_token_serves_a_whole_child_and_commands_log_in_too(oauth, app, identity, lockstep):
     add_idle_types(app, 3)
 
-    app.serve().run()
+    serve_logged_in(app).run()
 
-    assert len(identity.requests) == 1
+    assert len(identity.requests) == len(CLIENTS)
     lockstep.ctl("check")
     lockstep.ctl("deploy", app.model_file(Process(app.name("model"), [])))
     assert_never_shown(lockstep, identity.client_secret, *identity.tokens)
@@ -78,22 +91,22 @@ def test_one_token_serves_every_request_and_commands_log_in_too(oauth, app, iden
 @pytest.mark.slow
 def test_short_tokens_are_renewed_before_any_is_refused(oauth, app, identity, proxy):
     identity.lifetime = 5
-    work = app.serve(function("perform pg_sleep(0.1);"), retries=1)
+    work = serve_logged_in(app, function("perform pg_sleep(0.1);"), retries=1)
 
     started = []
-    wait_until(lambda: started.append(work.start()) or len(identity.tokens) >= 3, "two renewals")
+    wait_until(lambda: started.append(work.start()) or len(renewals(identity)) >= 2, "two renewals")
 
     work.assert_done_once(len(started))
     assert proxy.seen(unauthorized) == []
-    assert all(b.at - a.at >= 3 for a, b in itertools.pairwise(identity.requests))
+    logins = [identity.requests[0], *renewals(identity)]
+    assert all(b.at - a.at >= 3 for a, b in itertools.pairwise(logins))
 
 
 @pytest.mark.slow
 def test_polling_goes_on_with_the_old_token_while_a_renewal_hangs(oauth, app, identity, proxy):
     grant = {"access_token": identity.issue(), "expires_in": "9"}  # Some services quote it.
-    identity.fail_next(200, body=json.dumps(grant).encode())
-    app.serve()
-    app.wait_for_engine("up")
+    identity.fail_next(200, times=len(CLIENTS), body=json.dumps(grant).encode())
+    serve_logged_in(app)
     identity.delay = 600
     identity.most_in_flight = 0
     wait_until(lambda: identity.most_in_flight, "the renewal")
@@ -109,20 +122,20 @@ def test_a_token_revoked_after_the_commit_costs_one_renewal_and_a_resend(
     oauth, app, identity, proxy
 ):
     proxy.on_request(proxy.complete, lambda _: identity.revoke())
-    work = app.serve(retries=1)
+    work = serve_logged_in(app, retries=1)
     work.start()
 
     work.assert_done_once(1)
 
     proxy.wait_for(lambda each: proxy.complete(each) and each.status == 204)
     assert [each.status for each in proxy.seen(proxy.complete)] == [401, 204]
-    assert len(identity.requests) == 2
+    assert len(renewals(identity)) == 1
     assert not app.lockstep.events("engine_refused")
 
 
 def test_many_refusals_of_one_token_cause_one_renewal(oauth, app, identity, proxy):
     add_idle_types(app, 10)
-    work = app.serve()
+    work = serve_logged_in(app)
     work.run()
 
     with proxy.on_request(proxy.fetch, hold, times=None) as polls:
@@ -131,7 +144,7 @@ def test_many_refusals_of_one_token_cause_one_renewal(oauth, app, identity, prox
 
     proxy.wait_for(unauthorized, 11)
     work.run()
-    assert len(identity.requests) == 2
+    assert len(renewals(identity)) == 1
 
 
 @pytest.mark.slow
@@ -140,19 +153,20 @@ def test_fifty_job_types_wait_for_a_busy_token_service_with_one_request(
 ):
     lockstep.configure({"engine": {"poll": "2s"}})
     add_idle_types(app, 49)
-    work = app.serve(retries=1, lock="2s")
+    work = serve_logged_in(app, retries=1, lock="2s")
     work.run()
 
     identity.delay = 0.1
+    identity.most_in_flight = 0
     identity.fail_next(429, times=3, body=f"slow down, {identity.client_secret}".encode())
     identity.revoke()
     assert "429" in app.wait_for_engine("away")
     work.start()
 
     work.assert_done_once(2)
-    assert [each.status for each in identity.requests] == [200, 429, 429, 429, 200]
+    assert [each.status for each in renewals(identity)] == [429, 429, 429, 200]
     assert identity.most_in_flight == 1
-    waits = [b.at - a.at for a, b in itertools.pairwise(identity.requests[1:])]
+    waits = [b.at - a.at for a, b in itertools.pairwise(renewals(identity))]
     assert all(wait >= least for wait, least in zip(waits, (0.5, 1, 2), strict=True))
     assert_never_shown(lockstep, identity.client_secret, *identity.tokens)
 
@@ -188,7 +202,7 @@ def test_a_refused_login_is_not_tried_in_a_loop(oauth, app, identity, lockstep, 
 
     assert status in app.wait_for_engine("refused")
 
-    assert holds_for(1, lambda: len(identity.requests) <= 2)
+    assert holds_for(1, lambda: len(identity.requests) <= 2 * len(CLIENTS))
     assert "token service" in lockstep.ctl("check", expect=1).stdout
     lockstep.configure({"engine": identity.settings})
     lockstep.ctl("reload")
@@ -197,14 +211,14 @@ def test_a_refused_login_is_not_tried_in_a_loop(oauth, app, identity, lockstep, 
 
 def test_an_engine_that_refuses_fresh_tokens_causes_no_login_loop(oauth, app, front, identity):
     add_idle_types(app, 10)
-    work = app.serve(lock="2s", retries=1)
+    work = serve_logged_in(app, lock="2s", retries=1)
     work.run()
 
     front.accepts_token = lambda _: False
     assert "401" in app.wait_for_engine("refused")
     work.start()
 
-    assert holds_for(1.5, lambda: len(identity.requests) <= 4)
+    assert holds_for(1.5, lambda: len(renewals(identity)) <= 3)
     front.accepts_token = identity.accepts
     work.assert_done_once(2)
 

@@ -114,6 +114,13 @@ def test_a_dedupe_key_counts_once_for_each_kind(enqueue, sql):
     assert len(set(first)) == sql.statuses()["pending"] == len(FUNCTIONS)
 
 
+def test_a_dedupe_key_counts_once_for_each_destination_and_name(enqueue, sql):
+    for arguments in ({}, {"destination": "y"}, {"event_type": "y"}, {"key": "y"}):
+        enqueue("publish", dedupe_key="k", **arguments)
+
+    assert sql.statuses() == {"pending": 3}
+
+
 @pytest.mark.parametrize("ending", ["commit", "rollback"])
 def test_a_dedupe_key_goes_to_the_first_transaction_that_commits(contend, db, sql, ending):
     with sql.transaction() as transaction:
