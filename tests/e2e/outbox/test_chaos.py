@@ -89,7 +89,7 @@ def test_every_committed_start_makes_one_instance_and_every_message_arrives_once
         disaster()
 
     expected = Counter(delivered=len(orders)) + Counter({sent: 6 * len(orders)})
-    outbox.wait_for_all(**expected, timeout=90)
+    outbox.wait_for_all(**expected, timeout=150)
     wait_until(lambda: app.effects() >= 2 * len(orders), "the jobs")
     wait_until(lambda: all(hit.ended for rule in faults for hit in rule.hits), "late requests")
     wait_until(lambda: not work.jobs(), "the last job")

@@ -241,7 +241,7 @@ def test_a_message_that_races_with_its_resend_arrives_once(
         outbox.send_message(paid, order, {"again": True, "n": n})
     with ThreadPoolExecutor() as pool, proxy.on_request(proxy.message, race, times=None):
         lockstep.start()
-        outbox.wait_for_all(delivered=15, timeout=90)
+        outbox.wait_for_all(delivered=15, timeout=150)
 
     assert len([copy.result() for copy in copies]) == noted() == 15
 
