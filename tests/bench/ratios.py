@@ -41,11 +41,11 @@ def _compare(row: Row, results: Results) -> list[str]:
     figure, unit = row.statistic(results[row.trial]), row.trial.unit
     if isinstance(row.baseline, Trial):
         against, baseline = row.baseline.title, row.statistic(results[row.baseline])
-        ratio = figure / baseline
+        ratio, baseline_unit = figure / baseline, row.baseline.unit
     else:
         against, baseline = "the limit", row.baseline
-        ratio = baseline / figure
-    sides = [f"{number(figure)} {unit}", against, f"{number(baseline)} {unit}"]
+        ratio, baseline_unit = baseline / figure, unit
+    sides = [f"{number(figure)} {unit}", against, f"{number(baseline)} {baseline_unit}"]
     return [row.name, *sides, *verdict(ratio, row.target)]
 
 
