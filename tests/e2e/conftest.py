@@ -8,7 +8,9 @@ instead, and the tests that ask for `stand_in` by name are left out.
 """
 
 import os
+import re
 import uuid
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,10 +39,20 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "private_cluster: may stop or reconfigure PostgreSQL")
 
 
+def second_dialects(items):
+    """Of each test that runs on both dialects, the run on one; which, its name decides."""
+    runs = {}
+    for item in items:
+        runs.setdefault(re.sub(r"camunda[78](?=[^\[]*]$)", "", item.nodeid), []).append(item)
+    return [both[zlib.crc32(name.encode()) % 2] for name, both in runs.items() if len(both) == 2]
+
+
 def pytest_collection_modifyitems(config, items):
-    if CAMUNDA8_URL:
-        config.hook.pytest_deselected(items=[i for i in items if "stand_in" in i.fixturenames])
-        items[:] = [item for item in items if "stand_in" not in item.fixturenames]
+    left_out = {item for item in items if CAMUNDA8_URL and "stand_in" in item.fixturenames}
+    if os.environ.get("LOCKSTEP_ONE_DIALECT"):
+        left_out.update(second_dialects(items))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
