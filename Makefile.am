@@ -176,7 +176,8 @@ dist_manual_DATA = \
 	docs/outbox.md \
 	docs/performance.md \
 	docs/sql.md \
-	docs/testing.md
+	docs/testing.md \
+	docs/wizard.png
 
 check_PROGRAMS = tests/unit/units
 tests_unit_units_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
