@@ -23,13 +23,19 @@ G_GNUC_PRINTF(4, 5)
 static void note(struct checker *checker, const char *result, const char *subject,
                  const char *format, ...)
 {
-    json_object *row = json_append_object(checker->results);
+    json_object *row;
     g_autofree char *detail = NULL;
     va_list arguments;
 
     va_start(arguments, format);
     detail = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    /* Several sections may share one secret file. */
+    JSON_EACH (row, checker->results) {
+        if (same(json_string(row, "subject"), subject) && same(json_string(row, "detail"), detail))
+            return;
+    }
+    row = json_append_object(checker->results);
     json_set_string(row, "result", result);
     json_set_string(row, "subject", subject);
     json_set_string(row, "detail", detail);

@@ -180,3 +180,33 @@ def test_transitions_carry_the_command_and_its_business_id(db, inbox, lockstep, 
     command = db.value("select id::text from lockstep.commands")
     audit = db.rows("select business_id, command_id::text from lockstep.transitions")
     assert audit == [("a", command)]
+
+
+def test_repeats_of_a_slow_command_leave_the_pool_to_others(app, gate, inbox, lockstep):
+    inbox.add_command(handler("perform pass_gate();"))
+    inbox.add_command("create function quick() returns void language sql as ''", name="quick")
+    lockstep.start()
+    blocked = (
+        "select count(*) from pg_stat_activity where datname = %s and wait_event_type = 'Lock'"
+    )
+
+    repeats = [inbox.begin(key="k") for _ in range(16)]
+    gate.wait_for()
+
+    assert inbox.command(name="quick").status == 200
+    assert app.db.value(blocked, app.db.name) == 1
+    gate.open()
+    assert [call.reply().status for call in repeats] == [200] * 16
+
+
+def test_a_function_may_share_its_name_with_one_of_postgresqls(inbox, lockstep):
+    inbox.add_command("create function age(years int, out ok bool) language sql as 'select true'")
+    lockstep.start()
+
+    assert inbox.command({"years": 1}).json == {"ok": True}
+
+
+def test_a_token_that_is_commented_out_is_a_mistake_and_not_a_token(inbox, lockstep):
+    inbox.add_command(token=None, token_file=inbox.secret_file("web:new", "#web:old"))
+
+    assert "whether that is a comment" in lockstep.ctl("check", "--offline", expect=78).stderr
