@@ -28,6 +28,7 @@ libcommon_a_SOURCES = \
 	common/child/health.c common/child/health.h \
 	common/child/metrics.c common/child/metrics.h \
 	common/config/config.c common/config/config.h \
+	common/config/describe.c \
 	common/config/environment.c common/config/environment.h \
 	common/config/reader.c common/config/reader.h \
 	common/config/rules.c common/config/rules.h \

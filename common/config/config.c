@@ -7,21 +7,12 @@
 
 #include <syslog.h>
 
-/* The entry that counts for a setting, or else one that holds its default, which may be NULL. */
-static struct entry effective(const struct source *source, const struct section *section,
-                              const struct setting *setting)
-{
-    const struct entry *entry = source_lookup(source, section, setting->key);
-
-    return entry ? *entry : (struct entry){setting, setting->fallback, NULL, section->place};
-}
-
 static bool fill(struct config *config, const struct section *section, void *base, GError **error)
 {
     const struct setting *setting = section_types[section->kind].settings;
 
     for (; setting->key; setting++) {
-        struct entry entry = effective(config->source, section, setting);
+        struct entry entry = source_effective(config->source, section, setting);
 
         if (entry.value && !value_store(&entry, base, config->lists, error))
             return false;
@@ -156,7 +147,7 @@ static bool load_socket(struct config *config, GError **error)
         return false;
     section = source_section(source, SECTION_LOCKSTEP, NULL, (struct place){source->path, 0});
     config->service.control_socket =
-        effective(source, section, setting_find(SECTION_LOCKSTEP, "control_socket")).value;
+        source_effective(source, section, setting_find(SECTION_LOCKSTEP, "control_socket")).value;
     return true;
 }
 
@@ -221,44 +212,6 @@ struct config *config_import(json_object *exported, GError **error)
         return config;
     config_free(config);
     return NULL;
-}
-
-static void describe_entry(json_object *values, const struct entry *entry)
-{
-    g_autofree char *file_key = g_strconcat(entry->setting->key, "_file", NULL);
-    g_autofree char *shown = value_show(entry);
-
-    if (entry->secret_file)
-        json_set_string(values, file_key, entry->secret_file);
-    else
-        json_set_string(values, entry->setting->key, shown);
-}
-
-static void describe_section(const struct source *source, const struct section *section,
-                             json_object *values)
-{
-    const struct setting *setting = section_types[section->kind].settings;
-
-    for (; setting->key; setting++) {
-        struct entry entry = effective(source, section, setting);
-
-        if (entry.value)
-            describe_entry(values, &entry);
-    }
-}
-
-json_object *config_describe(const struct config *config)
-{
-    json_object *all = json_object_new_object();
-    const struct section *section;
-
-    for (enum section_kind kind = 0; kind < SECTION_KINDS; kind++) {
-        ARRAY_EACH (section, config->source->sections) {
-            if (section->kind == kind && kind != SECTION_JOBS)
-                describe_section(config->source, section, json_section(all, section->title));
-        }
-    }
-    return all;
 }
 
 /* Each of these structs begins with its name. */

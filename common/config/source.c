@@ -90,6 +90,14 @@ const struct entry *source_lookup(const struct source *source, const struct sect
     return entry && (*entry->value || entry->secret_file) ? entry : NULL;
 }
 
+struct entry source_effective(const struct source *source, const struct section *section,
+                              const struct setting *setting)
+{
+    const struct entry *entry = source_lookup(source, section, setting->key);
+
+    return entry ? *entry : (struct entry){setting, setting->fallback, NULL, section->place};
+}
+
 bool fail_at(GError **error, struct place place, const char *hint, const char *format, ...)
 {
     g_autoptr(GString) message = g_string_new(place.file);

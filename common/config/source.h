@@ -51,6 +51,10 @@ struct entry *section_set(struct source *source, struct section *section,
 const struct entry *source_lookup(const struct source *source, const struct section *section,
                                   const char *key);
 
+/* That entry, or else one that holds the setting's default, which may be NULL. */
+struct entry source_effective(const struct source *source, const struct section *section,
+                              const struct setting *setting);
+
 /* Sets *error to "FILE:LINE: what" and a line with the hint, and returns false. */
 G_GNUC_PRINTF(4, 5)
 bool fail_at(GError **error, struct place place, const char *hint, const char *format, ...);
