@@ -22,6 +22,9 @@ json_object *camunda7_write_variables(const char *plain_text, const char *kinds_
 void camunda7_find_catcher(struct engine *engine, const struct job *job, const char *code,
                            engine_done *done, void *arg);
 
+/* The query for the instance that called this one. */
+char *camunda7_caller_path(const char *instance);
+
 void camunda7_find_business_key(struct engine *engine, const char *instance, engine_done *done,
                                 void *arg);
 

@@ -2,11 +2,14 @@
 #include "common/engine/camunda7.h"
 #include "common/engine/inquiry.h"
 
+char *camunda7_caller_path(const char *instance)
+{
+    return engine_path("/process-instance?maxResults=1&subProcessInstance=", instance, "");
+}
+
 static void ask_for_caller(struct inquiry *inquiry, const char *instance)
 {
-    inquiry_ask(inquiry,
-                engine_path("/process-instance?maxResults=1&subProcessInstance=", instance, ""),
-                NULL);
+    inquiry_ask(inquiry, camunda7_caller_path(instance), NULL);
 }
 
 static json_object *climb(struct inquiry *inquiry)

@@ -129,9 +129,7 @@ static void look_in_model(struct search *search)
     else if (model_catches(model, search->element, search->code))
         finish(search, &(struct engine_reply){VERDICT_OK});
     else
-        ask(search,
-            engine_path("/process-instance?maxResults=1&subProcessInstance=", search->instance, ""),
-            on_caller);
+        ask(search, camunda7_caller_path(search->instance), on_caller);
 }
 
 void camunda7_find_catcher(struct engine *engine, const struct job *job, const char *code,

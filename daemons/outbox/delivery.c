@@ -228,6 +228,12 @@ void delivery_unanswered(struct delivery *delivery, const struct engine_reply *r
         delivery_put_off(delivery, reply->summary, 0);
 }
 
+void delivery_keep_trouble(struct delivery *delivery, const struct engine_reply *reply)
+{
+    delivery->trouble = g_strdup(reply->summary);
+    delivery->trouble_detail = g_strdup(reply->detail);
+}
+
 static void on_probed(void *arg, const struct engine_reply *reply)
 {
     struct delivery *delivery = arg;
@@ -248,8 +254,7 @@ void delivery_unsent(struct delivery *delivery, const struct engine_reply *reply
     } else if (reply->verdict == VERDICT_FAILED || reply->verdict == VERDICT_LATER ||
                reply->forbidden) {
         /* It is the event's own failure only if the engine is otherwise well. */
-        delivery->trouble = g_strdup(reply->summary);
-        delivery->trouble_detail = g_strdup(reply->detail);
+        delivery_keep_trouble(delivery, reply);
         engine->dialect->probe(engine, on_probed, delivery);
     } else {
         delivery_put_off(delivery, reply->summary, 0);

@@ -31,6 +31,9 @@ void delivery_write(struct delivery *delivery, command_operation *operation, eng
 
 const struct commands *delivery_commands(const struct delivery *delivery);
 
+/* Keeps a failure's words while another question decides whose fault it was. */
+void delivery_keep_trouble(struct delivery *delivery, const struct engine_reply *reply);
+
 /* Notes, for the link table, what is now known of an instance. */
 void delivery_link(struct delivery *delivery, const char *event_id, const char *state);
 

@@ -82,8 +82,7 @@ static void on_handed(void *arg, const struct engine_reply *reply)
     if (reply->verdict == VERDICT_OK) {
         next_receiver(delivery, true);
     } else if (reply->verdict == VERDICT_FAILED || reply->verdict == VERDICT_LATER) {
-        delivery->trouble = g_strdup(reply->summary);
-        delivery->trouble_detail = g_strdup(reply->detail);
+        delivery_keep_trouble(delivery, reply);
         delivery_ask(delivery, delivery_commands(delivery)->check_receipt, on_receipt);
     } else {
         delivery_unsent(delivery, reply);

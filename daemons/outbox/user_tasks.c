@@ -34,10 +34,8 @@ static void on_completed(void *arg, const struct engine_reply *reply)
     struct delivery *delivery = arg;
 
     /* Camunda 7 answers for a task that is gone as it does for a model that fails. */
-    if (reply->verdict == VERDICT_FAILED) {
-        delivery->trouble = g_strdup(reply->summary);
-        delivery->trouble_detail = g_strdup(reply->detail);
-    }
+    if (reply->verdict == VERDICT_FAILED)
+        delivery_keep_trouble(delivery, reply);
     if (reply->verdict == VERDICT_OK)
         delivery_finish(delivery, "delivered", NULL);
     else if (reply->verdict == VERDICT_GONE && delivery->command.doubts == 0)

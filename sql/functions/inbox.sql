@@ -1,5 +1,16 @@
 -- Events that arrive: storing them, running their handlers once and in order, and repairs.
 
+-- Events with the same key run in order.
+create or replace function lockstep.inbox_key(
+    p_business_id text, p_correlation_key text, p_event_id text)
+returns text language sql immutable
+as $$ select coalesce('b' || $1, 'c' || $2, 'e' || $3) $$;
+
+-- Keeps hosts and operators off one key at the same time. False if another has it.
+create or replace function lockstep.inbox_lock_key(p_source text, p_key text)
+returns boolean language sql
+as $$ select pg_try_advisory_xact_lock(hashtextextended($1 || ' ' || $2, 0)) $$;
+
 -- Returns, in the order given, how often each had come before. A duplicate writes too, so that
 -- its answer waits for standbys as the first one did.
 create or replace function lockstep.inbox_store(p_events jsonb)
@@ -23,8 +34,8 @@ begin
         returning position, duplicates into v_position, v_duplicates;
         if v_duplicates = 0 and e.problem is null then
             insert into lockstep.inbox_queue (position, due_at, source, key, event_id)
-            values (v_position, now(), e.source, coalesce('b' || e.business_id,
-                'c' || e.correlation_key, 'e' || e.event_id), e.event_id);
+            values (v_position, now(), e.source,
+                lockstep.inbox_key(e.business_id, e.correlation_key, e.event_id), e.event_id);
         end if;
         return next v_duplicates;
     end loop;
@@ -72,13 +83,13 @@ begin
 end
 $$;
 
--- Whether the handler is to run. The lock keeps two hosts off one key.
+-- Whether the handler is to run.
 create or replace function lockstep.take_event(p_source text, p_key text, p_position bigint)
 returns boolean language plpgsql
 set enable_seqscan = off
 as $$
 begin
-    if not pg_try_advisory_xact_lock(hashtextextended(p_source || ' ' || p_key, 0)) then
+    if not lockstep.inbox_lock_key(p_source, p_key) then
         return false;
     end if;
     delete from lockstep.inbox_queue
@@ -142,7 +153,7 @@ begin
     perform from lockstep.inbox_queue
     where source = p_source and key = p_key and position = p_position and due_at <= now()
     for update skip locked;
-    if not found or not pg_try_advisory_xact_lock(hashtextextended(p_source || ' ' || p_key, 0)) then
+    if not found or not lockstep.inbox_lock_key(p_source, p_key) then
         result := 'elsewhere';
     elsif p_sqlstate is not null then
         update lockstep.inbox_queue
@@ -165,10 +176,6 @@ select position, source, event_id, event_type, business_id, correlation_key, bod
     attempts, duplicates, received_at, finished_at
 from lockstep.inbox_records;
 
-create or replace function lockstep.inbox_key(p_event lockstep.inbox_events)
-returns text language sql immutable
-as $$ select coalesce('b' || $1.business_id, 'c' || $1.correlation_key, 'e' || $1.event_id) $$;
-
 -- Why an unfinished event waits, and how many it holds back.
 create or replace function lockstep.inbox_explain(
     p_event lockstep.inbox_events, out why text, out blocks bigint)
@@ -176,7 +183,8 @@ language sql stable
 as $$
     with lane as (
         select * from lockstep.inbox_queue
-        where source = p_event.source and key = lockstep.inbox_key(p_event)
+        where source = p_event.source and key =
+            lockstep.inbox_key(p_event.business_id, p_event.correlation_key, p_event.event_id)
     )
     select case
         when own.position is null then 'it cannot be read: look at it, and skip it'
@@ -196,10 +204,10 @@ create or replace function lockstep.inbox_repair(
 returns text language plpgsql
 as $$
 declare
-    v_key text := lockstep.inbox_key(p_event);
+    v_key text := lockstep.inbox_key(p_event.business_id, p_event.correlation_key, p_event.event_id);
     v_status text;
 begin
-    if not pg_try_advisory_xact_lock(hashtextextended(p_event.source || ' ' || v_key, 0)) then
+    if not lockstep.inbox_lock_key(p_event.source, v_key) then
         return 'its key is being handled';
     end if;
     select status into v_status from lockstep.inbox_records
