@@ -19,6 +19,17 @@ PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 json-c >= 0.14 libevent_core >= 2.1 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
                   [AC_MSG_NOTICE([cmocka is missing, so "make check" will fail])])
 
+dnl LOCKSTEP_BROKER(option, NAME, module): used if it is there, and required if it is asked for.
+AC_DEFUN([LOCKSTEP_BROKER], [
+AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [build without $3])])
+AS_IF([test -z "$with_$1"], [PKG_CHECK_EXISTS([$3], [with_$1=yes], [with_$1=no])])
+AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3])
+                                AC_DEFINE([WITH_$2], [1], [Built with $3])],
+      [AC_MSG_NOTICE([building without $1])])
+AM_CONDITIONAL([$2], [test "$with_$1" != no])])
+LOCKSTEP_BROKER([kafka], [KAFKA], [rdkafka >= 1.6])
+LOCKSTEP_BROKER([amqp], [AMQP], [librabbitmq >= 0.11])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [MODE_FLAGS="$MODE_FLAGS -Werror"])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])

@@ -122,3 +122,18 @@ int64_t time_parse(const char *text)
 
     return time ? g_date_time_to_unix(time) * SECOND + g_date_time_get_microsecond(time) / 1000 : 0;
 }
+
+char **text_assignments(const char *text)
+{
+    char **words = NULL;
+
+    if (!g_shell_parse_argv(text, NULL, &words, NULL))
+        return NULL;
+    for (char **word = words; *word; word++) {
+        if (!g_regex_match_simple("\\A[A-Za-z_]\\w*=", *word, G_REGEX_RAW, 0)) {
+            g_strfreev(words);
+            return NULL;
+        }
+    }
+    return words;
+}

@@ -25,6 +25,9 @@ const char *text_without_mark(const char *text);
 /* The lines that are not blank, without the space around them. */
 char **text_lines(const char *text);
 
+/* The words NAME=value on those lines, quoted as in a shell; NULL if there is anything else. */
+char **text_assignments(const char *text);
+
 /* Between RFC 3339 and milliseconds since 1970. `utc` is how to spell that zone; 0 if unreadable.
  */
 char *time_format(int64_t instant, const char *utc);

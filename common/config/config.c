@@ -1,8 +1,5 @@
 #include "common/config/config.h"
 
-#include "common/config/environment.h"
-#include "common/config/reader.h"
-#include "common/config/rules.h"
 #include "common/config/values.h"
 
 #include <syslog.h>
@@ -41,13 +38,87 @@ static bool add_source(struct config *config, const struct section *section, GEr
         return false;
     if (source->message)
         source->handler.sql = "lockstep.forward_event";
+    if (source->results)
+        source->handler.sql = "lockstep.take_result";
     return true;
+}
+
+static bool add_findings_handler(struct config *config, GError **error)
+{
+    g_autoptr(GPtrArray) no_entries = g_ptr_array_new();
+    struct section section = {SECTION_SOURCE, FINDINGS_SOURCE, "on_finding", .entries = no_entries};
+    struct job_config *handler =
+        add_handler(config, &section, USE_EVENT, config->derived, sizeof(struct source_config));
+
+    handler->sql = config->reconciler.on_finding;
+    return fill(config, &section, handler, error);
+}
+
+static void choose_kind(struct job_config *job)
+{
+    if (job->http)
+        job->kind = HANDLER_HTTP;
+    else if (job->exec)
+        job->kind = HANDLER_EXEC;
+    else if (job->dispatch)
+        job->kind = HANDLER_DISPATCH;
+    else
+        job->kind = job->sql ? HANDLER_SQL : HANDLER_ROUTED;
+    if (job->kind != HANDLER_SQL && job->kind != HANDLER_ROUTED)
+        job->sql = or_else(job->apply, "lockstep.keep_result");
+}
+
+static bool add_route(struct config *config, const struct job_config *job,
+                      const struct section *handler, GError **error)
+{
+    g_autofree char *title = g_strdup_printf("%s, %s", job->title, handler->title);
+    struct job_config *route = g_memdup2(job, sizeof *job);
+    const struct entry *entry;
+
+    g_ptr_array_add(config->derived, route);
+    g_ptr_array_add(config->handlers, route);
+    route->title = source_keep(config->source, title);
+    route->routed_from = job;
+    route->route = handler->name;
+    ARRAY_EACH (entry, handler->entries) {
+        if (*entry->value && !value_store(entry, route, config->lists, error))
+            return false;
+    }
+    choose_kind(route);
+    return true;
+}
+
+static bool add_job(struct config *config, const struct section *section, GError **error)
+{
+    struct job_config *job = add_handler(config, section, USE_JOB, config->jobs, sizeof *job);
+    const struct section *handler;
+
+    if (!fill(config, section, job, error))
+        return false;
+    choose_kind(job);
+    if (job->kind != HANDLER_ROUTED)
+        return true;
+    ARRAY_EACH (handler, config->source->sections) {
+        /* Only the executor is told a handler's settings. */
+        if (handler->kind == SECTION_HANDLER && handler->entries->len > 0 &&
+            !add_route(config, job, handler, error))
+            return false;
+    }
+    return true;
+}
+
+/* For the structs that begin with their name. */
+static void *add_named(GPtrArray *list, const char *name, size_t size)
+{
+    const char **item = g_malloc0(size);
+
+    *item = name;
+    g_ptr_array_add(list, item);
+    return item;
 }
 
 static bool add_section(struct config *config, const struct section *section, GError **error)
 {
-    struct destination_config *destination;
-    struct engine_config *engine;
     struct job_config defaults;
 
     switch (section->kind) {
@@ -56,20 +127,19 @@ static bool add_section(struct config *config, const struct section *section, GE
     case SECTION_DATABASE:
         return fill(config, section, &config->database, error);
     case SECTION_ENGINE:
-        engine = g_new0(struct engine_config, 1);
-        engine->name = or_else(section->name, DEFAULT_ENGINE);
-        g_ptr_array_add(config->engines, engine);
-        return fill(config, section, engine, error);
+        return fill(config, section,
+                    add_named(config->engines, or_else(section->name, DEFAULT_ENGINE),
+                              sizeof(struct engine_config)),
+                    error);
     case SECTION_OUTBOX:
         return fill(config, section, &config->outbox, error);
     case SECTION_DESTINATION:
-        destination = g_new0(struct destination_config, 1);
-        destination->name = section->name;
-        g_ptr_array_add(config->destinations, destination);
-        return fill(config, section, destination, error);
+        return fill(
+            config, section,
+            add_named(config->destinations, section->name, sizeof(struct destination_config)),
+            error);
     case SECTION_JOB:
-        return fill(config, section,
-                    add_handler(config, section, USE_JOB, config->jobs, sizeof defaults), error);
+        return add_job(config, section, error);
     case SECTION_INBOX:
         return fill(config, section, &config->inbox, error);
     case SECTION_SOURCE:
@@ -79,12 +149,21 @@ static bool add_section(struct config *config, const struct section *section, GE
                     add_handler(config, section, USE_COMMAND, config->commands,
                                 sizeof(struct command_config)),
                     error);
+    case SECTION_RECONCILER:
+        return fill(config, section, &config->reconciler, error);
+    case SECTION_PROCESS:
+        return fill(config, section,
+                    add_named(config->processes, section->name, sizeof(struct process_config)),
+                    error);
+    case SECTION_CHECK:
+        return fill(config, section,
+                    add_named(config->checks, section->name, sizeof(struct check_config)), error);
     default:
         return fill(config, section, &defaults, error);
     }
 }
 
-static bool build(struct config *config, GError **error)
+bool config_build(struct config *config, GError **error)
 {
     struct place whole = {config->source->path, 0};
     const struct section *section;
@@ -92,14 +171,15 @@ static bool build(struct config *config, GError **error)
     source_section(config->source, SECTION_LOCKSTEP, NULL, whole);
     source_section(config->source, SECTION_DATABASE, NULL, whole);
     source_section(config->source, SECTION_OUTBOX, NULL, whole);
+    source_section(config->source, SECTION_RECONCILER, NULL, whole);
     ARRAY_EACH (section, config->source->sections) {
         if (!add_section(config, section, error))
             return false;
     }
-    return true;
+    return !config->reconciler.on_finding || add_findings_handler(config, error);
 }
 
-static struct config *config_new(const char *path)
+struct config *config_new(const char *path)
 {
     struct config *config = g_new0(struct config, 1);
 
@@ -110,6 +190,9 @@ static struct config *config_new(const char *path)
     config->sources = g_ptr_array_new_with_free_func(g_free);
     config->commands = g_ptr_array_new_with_free_func(g_free);
     config->handlers = g_ptr_array_new();
+    config->processes = g_ptr_array_new_with_free_func(g_free);
+    config->checks = g_ptr_array_new_with_free_func(g_free);
+    config->derived = g_ptr_array_new_with_free_func(g_free);
     config->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     return config;
 }
@@ -124,41 +207,12 @@ void config_free(struct config *config)
     g_ptr_array_unref(config->sources);
     g_ptr_array_unref(config->commands);
     g_ptr_array_unref(config->handlers);
+    g_ptr_array_unref(config->processes);
+    g_ptr_array_unref(config->checks);
+    g_ptr_array_unref(config->derived);
     g_ptr_array_unref(config->lists);
     source_free(config->source);
     g_free(config);
-}
-
-static bool load_whole(struct config *config, GError **error)
-{
-    if (!reader_read(config->source, error) || !reader_read_secrets(config->source, error))
-        return false;
-    environment_complete(config->source);
-    return build(config, error) && rules_check(config, error);
-}
-
-static bool load_socket(struct config *config, GError **error)
-{
-    struct source *source = config->source;
-    const struct section *section;
-
-    source->lenient = true;
-    if (!reader_read(source, error))
-        return false;
-    section = source_section(source, SECTION_LOCKSTEP, NULL, (struct place){source->path, 0});
-    config->service.control_socket =
-        source_effective(source, section, setting_find(SECTION_LOCKSTEP, "control_socket")).value;
-    return true;
-}
-
-struct config *config_load(const char *path, enum config_extent extent, GError **error)
-{
-    struct config *config = config_new(path);
-
-    if ((extent == CONFIG_WHOLE ? load_whole : load_socket)(config, error))
-        return config;
-    config_free(config);
-    return NULL;
 }
 
 json_object *config_export(const struct config *config, enum role role)
@@ -208,7 +262,7 @@ struct config *config_import(json_object *exported, GError **error)
 
     JSON_EACH (item, exported)
         good = good && import_section(config->source, item, error);
-    if (good && build(config, error))
+    if (good && config_build(config, error))
         return config;
     config_free(config);
     return NULL;
@@ -251,16 +305,36 @@ const struct command_config *config_command(const struct config *config, const c
     return find_named(config->commands, name);
 }
 
+const struct job_config *config_route(const struct config *config, const char *type,
+                                      const char *route)
+{
+    const struct job_config *job;
+
+    ARRAY_EACH (job, config->handlers) {
+        if (job->use == USE_JOB && same(job->name, type) && same(job->route, route))
+            return job;
+    }
+    return NULL;
+}
+
+char *config_fill_pattern(const struct config *config, const char *pattern, const char *type)
+{
+    /* The type goes last: it is users' text, and may look like a placeholder. */
+    const char *const fillings[][2] = {{"{organization}", config->service.organization},
+                                       {"{environment}", config->service.environment},
+                                       {"{taskType}", type}};
+    GString *text = g_string_new(pattern);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fillings); i++) {
+        if (fillings[i][1])
+            g_string_replace(text, fillings[i][0], fillings[i][1], 0);
+    }
+    return g_string_free(text, FALSE);
+}
+
 bool config_needs(const struct config *config, enum role role)
 {
-    const struct command_config *command;
-    bool waits = false;
-
-    ARRAY_EACH (command, config->commands)
-        waits |= command->wait != NULL;
-    if (role == ROLE_RECONCILER)
-        return waits;
-    return role != ROLE_INBOX || config->inbox.listen;
+    return role != ROLE_INBOX || config->inbox.listen || config->sources->len > 0;
 }
 
 bool config_job_uses(const struct job_config *job, const struct engine_config *engine)

@@ -6,10 +6,14 @@
 
 #include "common/base/json.h"
 #include "common/base/role.h"
+#include "common/config/reconciler.h"
 
 #define CONFIG_DEFAULT_PATH SYSCONFDIR "/lockstep/lockstep.conf"
 
 #define DEFAULT_ENGINE "default"
+
+/* The source whose events are findings, for on_finding. */
+#define FINDINGS_SOURCE "lockstep:findings"
 
 enum log_level {
     LEVEL_DEBUG,
@@ -35,7 +39,7 @@ enum variable_case {
 struct service_config {
     const char *control_socket;
     const char *admin_listen;
-    const char *environment;
+    const char *environment, *organization;
     int log_level;
     int64_t heartbeat_timeout;
     int64_t drain_timeout;
@@ -86,13 +90,37 @@ struct outbox_config {
     bool notify;
 };
 
-struct destination_config {
-    const char *name;
+enum protocol {
+    PROTOCOL_HTTP,
+    PROTOCOL_KAFKA,
+    PROTOCOL_AMQP
+};
+enum tls_use {
+    TLS_AUTO,
+    TLS_YES,
+    TLS_NO
+};
+
+/* The far end of a destination or a source. */
+struct endpoint_config {
     int type;
     const char *url;
+    struct transport_config transport;
+    const char *user, *password;
+
+    const char *brokers, *group, *sasl;
+    char **topic;
+    int tls;
+    const char *kafka; /* librdkafka's own settings, NAME=value on each line */
+
+    const char *exchange, *routing_key, *queue;
+};
+
+struct destination_config {
+    const char *name;
+    struct endpoint_config endpoint;
     const char *secret;
     const char *token;
-    struct transport_config transport;
     int64_t timeout;
     int64_t connections;
 };
@@ -104,6 +132,14 @@ enum handler_use {
     USES
 };
 
+enum handler_kind {
+    HANDLER_SQL,
+    HANDLER_HTTP,
+    HANDLER_EXEC,
+    HANDLER_DISPATCH,
+    HANDLER_ROUTED
+};
+
 /*
  * A job type, or the like part of a source or a command. Lists end in NULL, and are NULL when they
  * are not set.
@@ -112,7 +148,19 @@ struct job_config {
     const char *name;
     enum handler_use use;
     const char *title; /* its section's */
-    const char *sql;
+    enum handler_kind kind;
+    const char *sql; /* for the other kinds, the function that applies their result */
+    const char *http, *exec, *dispatch, *apply;
+    const char *token, *secret, *env;
+    struct transport_config transport;
+    int64_t max_pending;
+    bool require_business_id;
+    int64_t business_id_wait;
+
+    /* A routed job type has a route for each [handler]: its own settings under the handler's. */
+    const struct job_config *routed_from;
+    const char *route;
+
     char **engine;
     int64_t concurrency;
     int64_t timeout;
@@ -156,7 +204,7 @@ enum sender_auth {
 
 struct source_config {
     struct job_config handler;
-    int type;
+    struct endpoint_config endpoint;
     int auth;
     const char *secret;
     const char *signature_header;
@@ -164,6 +212,8 @@ struct source_config {
     const char *event_id, *event_type, *business_id, *correlation_key;
     const char *message, *engine, *correlation_variable;
     int64_t ttl;
+    bool results;
+    const char *dead_letter;
 };
 
 struct command_config {
@@ -184,7 +234,10 @@ struct config {
     GPtrArray *jobs;
     struct inbox_config inbox;
     GPtrArray *sources, *commands;
-    GPtrArray *handlers; /* the struct job_config of every job type, source and command */
+    GPtrArray *handlers; /* the struct job_config of every job type, route, source and command */
+    struct reconciler_config reconciler;
+    GPtrArray *processes, *checks;
+    GPtrArray *derived; /* handlers without a section of their own */
     struct source *source;
     GPtrArray *lists;
 };
@@ -204,6 +257,10 @@ enum config_extent {
 struct config *config_load(const char *path, enum config_extent extent, GError **error);
 void config_free(struct config *config);
 
+/* For config_load. */
+struct config *config_new(const char *path);
+bool config_build(struct config *config, GError **error);
+
 /* What one role may know, and the config that its process builds from that. */
 json_object *config_export(const struct config *config, enum role role);
 struct config *config_import(json_object *exported, GError **error);
@@ -216,6 +273,13 @@ const struct destination_config *config_destination(const struct config *config,
 const struct job_config *config_job(const struct config *config, const char *name);
 const struct source_config *config_source(const struct config *config, const char *name);
 const struct command_config *config_command(const struct config *config, const char *name);
+
+/* `route` is the name of a [handler], and NULL for a job type's own handler. */
+const struct job_config *config_route(const struct config *config, const char *type,
+                                      const char *route);
+
+/* A topic or a routing key with {organization}, {environment} and {taskType} filled in. */
+char *config_fill_pattern(const struct config *config, const char *pattern, const char *type);
 
 /* Whether there is anything for this role to do. */
 bool config_needs(const struct config *config, enum role role);

@@ -20,7 +20,9 @@ static void describe_section(const struct source *source, const struct section *
     for (; setting->key; setting++) {
         struct entry entry = source_effective(source, section, setting);
 
-        if (entry.value)
+        /* What a [handler] leaves out is up to each job type. */
+        if (entry.value &&
+            (section->kind != SECTION_HANDLER || section_entry(section, setting->key)))
             describe_entry(values, &entry);
     }
 }

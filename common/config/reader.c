@@ -121,7 +121,7 @@ static const struct setting *find_secret_file(enum section_kind kind, const char
         return NULL;
     stem = g_strndup(key, strlen(key) - strlen(SECRET_SUFFIX));
     setting = setting_find(kind, stem);
-    if (setting && (setting->type == VALUE_SECRET || setting->type == VALUE_CONNINFO))
+    if (setting && (setting_is_secret(setting) || setting->type == VALUE_CONNINFO))
         return setting;
     return NULL;
 }
@@ -162,6 +162,30 @@ static bool store_value(struct reader *reader, const struct setting *setting, bo
     return true;
 }
 
+static bool store_property(struct reader *reader, const struct setting *setting, const char *name,
+                           char *value, GError **error)
+{
+    const struct entry *earlier = section_entry(reader->section, setting->key);
+    bool is_secret = strstr(name, "password") || strstr(name, "secret");
+    g_autofree char *all = g_strdup_printf("%s%s=%s\n", earlier ? earlier->value : "", name,
+                                           is_secret ? value : bare_value(value, VALUE_TEXT));
+
+    if (earlier && earlier->secret_file)
+        return fail_at(error, reader->place, "move it into that file",
+                       "%s.%s stands beside %s_file", setting->key, name, setting->key);
+    section_set(reader->source, reader->section, setting, all,
+                earlier ? earlier->place : reader->place);
+    return true;
+}
+
+static const struct setting *find_properties(enum section_kind kind, const char *key)
+{
+    g_autofree char *stem = g_strndup(key, strcspn(key, "."));
+    const struct setting *setting = strchr(key, '.') ? setting_find(kind, stem) : NULL;
+
+    return setting && setting->type == VALUE_PROPERTIES ? setting : NULL;
+}
+
 static bool read_setting(struct reader *reader, char *line, GError **error)
 {
     char *equals = strchr(line, '=');
@@ -181,6 +205,9 @@ static bool read_setting(struct reader *reader, char *line, GError **error)
     setting = setting_find(reader->section->kind, key);
     if (setting)
         return store_value(reader, setting, false, trim(equals + 1), error);
+    setting = find_properties(reader->section->kind, key);
+    if (setting)
+        return store_property(reader, setting, strchr(key, '.') + 1, trim(equals + 1), error);
     setting = find_secret_file(reader->section->kind, key);
     if (setting)
         return store_value(reader, setting, true, trim(equals + 1), error);
@@ -226,7 +253,8 @@ static bool read_heading(struct reader *reader, char *line, GError **error)
     }
     return fail_at(error, reader->place,
                    "the sections are [lockstep], [database], [engine], [jobs], [job TYPE], "
-                   "[outbox], [destination NAME], [inbox], [source NAME] and [command NAME]",
+                   "[handler ROUTE], [outbox], [destination NAME], [inbox], [source NAME], "
+                   "[command NAME], [reconciler], [process ID] and [check NAME]",
                    "unknown section [%s]", word);
 }
 

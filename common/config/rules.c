@@ -20,23 +20,21 @@ static const struct {
     {"audience", AUTH_OAUTH, false}, {"scope", AUTH_OAUTH, false},
 };
 
-static bool require(const struct config *config, const struct section *section, const char *key,
-                    const char *hint, GError **error)
+bool require(const struct config *config, const struct section *section, const char *key,
+             const char *hint, GError **error)
 {
     return source_lookup(config->source, section, key) ||
            fail_at(error, section->place, hint, "[%s] needs %s", section->title, key);
 }
 
-static struct place place_of(const struct config *config, const struct section *section,
-                             const char *key)
+struct place place_of(const struct config *config, const struct section *section, const char *key)
 {
     const struct entry *entry = source_lookup(config->source, section, key);
 
     return entry ? entry->place : section->place;
 }
 
-static bool check_transport(const struct config *config, const struct section *section,
-                            GError **error)
+bool check_transport(const struct config *config, const struct section *section, GError **error)
 {
     const struct entry *entry;
 
@@ -88,8 +86,8 @@ static bool check_engine(const struct config *config, const struct section *sect
            check_transport(config, section, error);
 }
 
-static bool check_webhook_secret(const struct config *config, const struct section *section,
-                                 const char *secret, GError **error)
+bool check_webhook_secret(const struct config *config, const struct section *section,
+                          const char *secret, GError **error)
 {
     return webhook_secret_is_valid(secret) ||
            fail_at(error, place_of(config, section, "secret"),
@@ -97,16 +95,17 @@ static bool check_webhook_secret(const struct config *config, const struct secti
                    "secret is not base64, as Standard Webhooks has it");
 }
 
-static bool check_destination(const struct config *config, const struct section *section,
-                              GError **error)
+bool check_restrictions(const struct section *section, const struct restriction *list, int kind,
+                        const char *kind_name, GError **error)
 {
-    const char *secret = config_destination(config, section->name)->secret;
+    for (; list->key; list++) {
+        const struct entry *entry = section_entry(section, list->key);
 
-    if (!require(config, section, "type", "add type = http", error) ||
-        !require(config, section, "url", "add the address to post events to", error))
-        return false;
-    return (!secret || check_webhook_secret(config, section, secret, error)) &&
-           check_transport(config, section, error);
+        if (entry && *entry->value && !(list->kinds & 1u << kind))
+            return fail_at(error, entry->place, "remove it", "%s is not used with %s", list->key,
+                           kind_name);
+    }
+    return true;
 }
 
 /* Ignoring a filter would run the handler on jobs that it is not meant for. */
@@ -130,7 +129,7 @@ static bool check_job(const struct config *config, const struct section *section
     const struct job_config *job = config_job(config, section->name);
     const struct engine_config *engine;
 
-    if (!require(config, section, "sql", "add sql = SCHEMA.FUNCTION", error))
+    if (!rules_for_handler(config, section, error))
         return false;
     if (config->engines->len == 0)
         return fail_at(error, section->place, "add an [engine] section with type and url",
@@ -184,17 +183,25 @@ static bool check_sender(const struct config *config, const struct section *sect
 static bool check_source(const struct config *config, const struct section *section, GError **error)
 {
     const struct source_config *source = config_source(config, section->name);
+    bool over_http = source->endpoint.type == PROTOCOL_HTTP;
 
-    if (!require(config, section, "type", "add type = http", error) ||
-        !check_sender(config, section, source, error))
+    if (same(section->name, FINDINGS_SOURCE))
+        return fail_at(error, section->place, "choose another", "this name is Lockstep's own");
+    if (!rules_for_endpoint(config, section, error) ||
+        (over_http && !check_sender(config, section, source, error)))
         return false;
-    if (!source->message == !source_lookup(config->source, section, "sql"))
-        return fail_at(error, section->place, "its events go to a function or to a message",
-                       "[%s] needs either sql or message", section->title);
-    if (source->message && !source->business_id &&
+    if (!!source->message + source->results + !!source_lookup(config->source, section, "sql") != 1)
+        return fail_at(error, section->place,
+                       "its events go to a function or to a message, or are jobs' results",
+                       "[%s] needs either sql or message, or results = yes", section->title);
+    if (source->dead_letter && !config_destination(config, source->dead_letter))
+        return fail_at(error, place_of(config, section, "dead_letter"),
+                       "name a [destination NAME] section", "there is no destination \"%s\"",
+                       source->dead_letter);
+    if (source->message && !source->business_id && source->endpoint.type != PROTOCOL_KAFKA &&
         !require(config, section, "correlation_key", "a message needs it, or a business_id", error))
         return false;
-    return check_listener(config, section, error);
+    return !over_http || check_listener(config, section, error);
 }
 
 static bool check_command(const struct config *config, const struct section *section,
@@ -229,7 +236,13 @@ static bool check_section(const struct config *config, const struct section *sec
     case SECTION_ENGINE:
         return check_engine(config, section, error);
     case SECTION_DESTINATION:
-        return check_destination(config, section, error);
+        return rules_for_endpoint(config, section, error);
+    case SECTION_HANDLER:
+        return rules_for_handler(config, section, error);
+    case SECTION_RECONCILER:
+    case SECTION_PROCESS:
+    case SECTION_CHECK:
+        return rules_for_reconciler(config, section, error);
     case SECTION_INBOX:
         return check_transport(config, section, error);
     case SECTION_SOURCE:

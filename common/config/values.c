@@ -169,12 +169,15 @@ static bool check_name(const struct entry *entry, GError **error)
 static bool check_url(const struct entry *entry, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(entry->value, G_URI_FLAGS_ENCODED, NULL);
-    const char *key = entry->setting->key;
+    const char *key = entry->setting->key, *scheme = uri ? g_uri_get_scheme(uri) : "";
+    const char *const *others = entry->setting->choices;
 
     if (!uri || !g_uri_get_host(uri) || !*g_uri_get_host(uri) || strpbrk(entry->value, " \t") ||
-        !(same(g_uri_get_scheme(uri), "http") || same(g_uri_get_scheme(uri), "https")))
+        !(same(scheme, "http") || same(scheme, "https") ||
+          (others && g_strv_contains(others, scheme))))
         return fail_at(error, entry->place, "write one such as http://127.0.0.1:8080/engine-rest",
-                       "%s is not an http or https URL", key);
+                       "%s is not an http or https%s URL", key,
+                       others ? ", or an amqp or amqps," : "");
     if (g_uri_get_userinfo(uri))
         return fail_at(error, entry->place, "give them as the settings user and password",
                        "%s holds credentials, which would show in messages", key);
@@ -258,5 +261,5 @@ char *value_show(const struct entry *entry)
 {
     if (entry->setting->type == VALUE_CONNINFO)
         return show_conninfo(entry->value);
-    return g_strdup(entry->setting->type == VALUE_SECRET ? HIDDEN : entry->value);
+    return g_strdup(setting_is_secret(entry->setting) ? HIDDEN : entry->value);
 }

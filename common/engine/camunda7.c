@@ -1,5 +1,7 @@
 #include "common/engine/camunda7.h"
 
+#include "common/engine/census.h"
+#include "common/engine/observations.h"
 #include "common/engine/request.h"
 #include "common/engine/sightings.h"
 
@@ -263,5 +265,7 @@ const struct dialect camunda7 = {
     .find_business_key = camunda7_find_business_key,
     .commands = &camunda7_commands,
     .sightings = &camunda7_sightings,
+    .observations = &camunda7_observations,
+    .census = &camunda7_census,
     .classify = classify,
 };

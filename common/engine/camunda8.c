@@ -1,7 +1,9 @@
 #include "common/engine/camunda8.h"
 
+#include "common/engine/census.h"
 #include "common/engine/commands.h"
 #include "common/engine/numbers.h"
+#include "common/engine/observations.h"
 #include "common/engine/request.h"
 #include "common/engine/sightings.h"
 
@@ -267,5 +269,7 @@ const struct dialect camunda8 = {
     .deploy = deploy,
     .commands = &camunda8_commands,
     .sightings = &camunda8_sightings,
+    .observations = &camunda8_observations,
+    .census = &camunda8_census,
     .classify = classify,
 };

@@ -107,6 +107,8 @@ struct dialect {
 
     const struct commands *commands;
     const struct sightings *sightings;
+    const struct observations *observations;
+    const struct census *census;
 
     /* For an error status that means nothing by itself. Adds to the summary. */
     enum verdict (*classify)(long status, json_object *body, GString *summary, const char **detail);

@@ -7,7 +7,7 @@
 #include <libpq-fe.h>
 
 /* The number of the last file in sql/migrations. */
-#define SCHEMA_VERSION 3
+#define SCHEMA_VERSION 6
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGconn, PQfinish)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)

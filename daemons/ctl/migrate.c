@@ -11,13 +11,17 @@
 #define SQL_DIR PKGDATADIR "/sql/"
 
 /* A migration that old daemons cannot live with also raises installation.runs_from. */
-static const char *const migrations[] = {"001_jobs.sql", "002_outbox.sql", "003_inbox.sql"};
+static const char *const migrations[] = {"001_jobs.sql",       "002_outbox.sql",
+                                         "003_inbox.sql",      "004_deferrals.sql",
+                                         "005_reconciler.sql", "006_timeline.sql"};
 G_STATIC_ASSERT(G_N_ELEMENTS(migrations) == SCHEMA_VERSION);
 
 /* Replaced as a whole at each migrate, in this order. */
 static const char *const functions[] = {
-    "outcomes.sql", "signatures.sql",  "jobs.sql",     "enqueue.sql", "lanes.sql", "rounds.sql",
-    "events.sql",   "transitions.sql", "commands.sql", "inbox.sql",   "waits.sql", "access.sql"};
+    "outcomes.sql", "signatures.sql", "jobs.sql",        "enqueue.sql",   "lanes.sql",
+    "rounds.sql",   "events.sql",     "transitions.sql", "commands.sql",  "inbox.sql",
+    "waits.sql",    "deferrals.sql",  "results.sql",     "claims.sql",    "observations.sql",
+    "findings.sql", "timeline.sql",   "repairs.sql",     "retention.sql", "access.sql"};
 
 static bool append_file(GString *script, const char *folder, const char *name, GError **error)
 {

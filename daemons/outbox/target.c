@@ -45,7 +45,7 @@ static void add_destination(const struct destination_config *config, callback *r
 
     target->destination = config;
     target->window = widest_window(target);
-    target->http = http_client_new(&config->transport);
+    target->http = http_client_new(&config->endpoint.transport);
     gate_init(&target->gate, "destination", config->name, ready, NULL);
     metrics_count(METRIC_OUTBOX_FAILURES, target->name, NULL, 0);
 }

@@ -68,7 +68,7 @@ void webhook_deliver(struct delivery *delivery)
     delivery->era = gate_note_request(&delivery->target->gate);
     http_send(delivery->target->http,
               &(struct http_request){.method = "POST",
-                                     .url = config->url,
+                                     .url = config->endpoint.url,
                                      .authorization = bearer,
                                      .content_type = "application/json",
                                      .headers = headers,

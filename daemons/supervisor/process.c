@@ -81,8 +81,8 @@ static bool spawn(enum role role, const int sockets[3], pid_t *pid, GError **err
     return g_spawn_async_with_pipes_and_fds(
         NULL, (const char *[]){path, NULL}, (const char *const *)environment,
         G_SPAWN_DO_NOT_REAP_CHILD, before_exec, NULL, -1, -1, -1, sockets,
-        (int[]){SUPERVISOR_FD, WIRING_FD, LISTENER_FD}, role == ROLE_INBOX ? 3 : 2, pid, NULL, NULL,
-        NULL, error);
+        (int[]){SUPERVISOR_FD, WIRING_FD, LISTENER_FD},
+        role == ROLE_INBOX && sockets[2] >= 0 ? 3 : 2, pid, NULL, NULL, NULL, error);
 }
 
 static bool make_pair(int type, int pair[2], GError **error)

@@ -46,6 +46,8 @@ static void add_server_blanks(json_object *status)
     json_object *destinations = json_section(status, "destinations");
     const struct destination_config *destination;
     const struct engine_config *engine;
+    const struct source_config *source;
+    json_object *sources = json_section(status, "sources");
 
     json_set_integer(database, "connections", 0);
     if (config_needs(crew.config, ROLE_INBOX))
@@ -54,6 +56,10 @@ static void add_server_blanks(json_object *status)
     json_set_integer(outbox, "oldest_ms", 0);
     ARRAY_EACH (destination, crew.config->destinations)
         set_state(json_section(destinations, destination->name), "connecting", "");
+    ARRAY_EACH (source, crew.config->sources) {
+        if (source->endpoint.type != PROTOCOL_HTTP)
+            set_state(json_section(sources, source->handler.name), "connecting", "");
+    }
     ARRAY_EACH (engine, crew.config->engines)
         set_state(json_section(engines, engine->name), "connecting", "");
 }
@@ -63,8 +69,9 @@ static void add_job_blanks(json_object *jobs, json_object *handlers)
     const struct job_config *config;
 
     ARRAY_EACH (config, crew.config->handlers) {
-        json_object *job = set_state(config->use == USE_JOB ? json_section(jobs, config->name)
-                                                            : json_section(handlers, config->title),
+        json_object *job = set_state(config->use == USE_JOB && !config->route
+                                         ? json_section(jobs, config->name)
+                                         : json_section(handlers, config->title),
                                      "waiting", "");
 
         json_set_integer(job, "held", 0);

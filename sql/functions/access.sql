@@ -24,12 +24,14 @@ begin
         'start_process', 'send_message', 'cancel_process', 'complete_user_task', 'publish',
         'enqueue', 'engine_target', 'checked_name', 'checked_option', 'raise_bad_argument',
         'wake_outbox', 'outbox_doze_lock', 'define_transitions', 'transition', 'try_transition',
-        'audit_transition', 'column_type', 'begin_command', 'finish_command']);
+        'audit_transition', 'column_type', 'begin_command', 'finish_command', 'resolve_job',
+        'begin_job', 'finish_job', 'correlation_id']);
     execute format('grant insert on lockstep.outbox_queue, lockstep.command_events, '
-        'lockstep.transition_records to %I', p_role);
+        'lockstep.transition_records, lockstep.job_answers to %I', p_role);
     execute format('grant select, insert on lockstep.outbox_keys to %I', p_role);
     execute format('grant select, insert, delete on lockstep.entities to %I', p_role);
-    execute format('grant select, insert, update on lockstep.command_records to %I', p_role);
+    execute format('grant select, insert, update on lockstep.command_records, '
+        'lockstep.job_claims to %I', p_role);
 end
 $$;
 
@@ -39,7 +41,7 @@ as $$
 begin
     execute format('grant select on lockstep.processed_jobs, lockstep.job_failures, '
         'lockstep.outbox_events, lockstep.instances, lockstep.transitions, lockstep.commands, '
-        'lockstep.inbox_events, lockstep.operator_actions to %I', p_role);
+        'lockstep.inbox_events, lockstep.deferred_jobs, lockstep.operator_actions to %I', p_role);
 end
 $$;
 
@@ -54,6 +56,8 @@ as $$
                  ('links', array['select', 'insert', 'update', 'delete']),
                  ('inbox_records', array['select', 'insert', 'update']),
                  ('inbox_queue', array['select', 'insert', 'update', 'delete']),
+                 ('deferrals', array['select', 'insert', 'update', 'delete']),
+                 ('job_answers', array['select', 'insert', 'update', 'delete']),
                  ('command_events', array['select']),
                  ('waits', array['select', 'insert', 'update']),
                  ('transition_records', array['select']),
@@ -95,7 +99,7 @@ declare
     v_role name;
 begin
     perform lockstep.grant_functions('public', array['complete', 'bpmn_error', 'fail',
-        'ignore', 'reject', 'raise_outcome', 'close_job', 'commit_durably', 'greeting', 'worker_needs']);
+        'defer', 'ignore', 'reject', 'raise_outcome', 'close_job', 'commit_durably', 'greeting', 'worker_needs']);
     foreach v_role in array array['lockstep_app', 'lockstep_reader'] loop
         begin
             if to_regrole(v_role) is null then

@@ -36,6 +36,7 @@ create table lockstep.job_records (
     business_key text,
     business_id text,
     tenant text,
+    correlation_id text,
     operation text collate "C", -- a digest of the idempotency_key and its scope
     replay_of text,
     outcome text not null,
@@ -63,6 +64,7 @@ create table lockstep.failure_records (
     process text,
     element text,
     business_id text,
+    correlation_id text,
     sqlstate text not null,
     message text,
     detail text,

@@ -12,6 +12,7 @@ create table lockstep.outbox_queue (
     name text,
     business_id text,
     tenant text,
+    correlation_id text,
     options jsonb,
     payload text not null,
 
@@ -59,6 +60,7 @@ create table lockstep.outbox_history (
     name text,
     business_id text,
     tenant text,
+    correlation_id text,
     options jsonb,
     payload text not null,
     status text not null,
@@ -88,6 +90,7 @@ create table lockstep.links (
     process text not null,
     business_id text collate "C" not null,
     tenant text,
+    correlation_id text,
     instance_id text collate "C",
     state text not null default 'active'
 );
@@ -118,7 +121,8 @@ create table lockstep.transition_records (
     job_id text,
     instance_id text,
     element text,
-    command_id uuid
+    command_id uuid,
+    correlation_id text
 );
 
 create index transition_records_business_id on lockstep.transition_records (business_id);
@@ -131,6 +135,7 @@ create table lockstep.command_records (
     type text collate "C",
     idempotency_key text collate "C",
     business_id text,
+    correlation_id text,
     request jsonb,
     response jsonb,
     primary key (type, idempotency_key)

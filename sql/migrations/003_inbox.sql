@@ -31,9 +31,10 @@ create table lockstep.inbox_records (
     event_type text,
     business_id text,
     correlation_key text,
+    correlation_id text,
     status text not null,
     detail text,
-    forward jsonb, -- the message that it becomes, for a source without a handler
+    forward jsonb, -- what its source does with it: a message, a job's result, a dead letter
     body bytea not null,
     primary key (source, event_id)
 );

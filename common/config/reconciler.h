@@ -1,0 +1,22 @@
+/* The reconciler's settings. Each named struct begins with its name. */
+#pragma once
+
+#include "common/base/base.h"
+
+struct reconciler_config {
+    int64_t interval;
+    int64_t grace;
+    int64_t retention;
+    const char *on_finding;
+};
+
+struct process_config {
+    const char *name;
+    const char *table, *id_column, *status_column;
+    char **running, **finished;
+};
+
+struct check_config {
+    const char *name;
+    const char *sql;
+};

@@ -1,0 +1,27 @@
+#include "common/config/settings.h"
+
+#define WATCHING(field) .key = #field, .offset = offsetof(struct reconciler_config, field)
+#define PROCESS(field) .key = #field, .offset = offsetof(struct process_config, field)
+#define CHECK(field) .key = #field, .offset = offsetof(struct check_config, field)
+
+const struct setting reconciler_settings[] = {
+    {WATCHING(interval), VALUE_DURATION, RECONCILER, "30s", 100, DAY},
+    {WATCHING(grace), VALUE_DURATION, RECONCILER, "2m", 0, 30 * DAY},
+    {WATCHING(retention), VALUE_DURATION, RECONCILER, "30d", SECOND, 36500 * DAY},
+    {WATCHING(on_finding), VALUE_TEXT, RECONCILER | EXECUTOR},
+    {0},
+};
+
+const struct setting process_settings[] = {
+    {PROCESS(table), VALUE_TEXT, RECONCILER},
+    {PROCESS(id_column), VALUE_TEXT, RECONCILER, "id"},
+    {PROCESS(status_column), VALUE_TEXT, RECONCILER, "status"},
+    {PROCESS(running), VALUE_LIST, RECONCILER},
+    {PROCESS(finished), VALUE_LIST, RECONCILER},
+    {0},
+};
+
+const struct setting check_settings[] = {
+    {CHECK(sql), VALUE_TEXT, RECONCILER},
+    {0},
+};

@@ -1,0 +1,3 @@
+#include "common/engine/observations.h"
+
+const struct observations camunda8_observations = {.lags = true};

@@ -1,0 +1,9 @@
+lockstepd_SOURCES = \
+	daemons/supervisor/admin.c daemons/supervisor/admin.h \
+	daemons/supervisor/control.c daemons/supervisor/control.h \
+	daemons/supervisor/crew.c daemons/supervisor/crew.h \
+	daemons/supervisor/exposition.c daemons/supervisor/exposition.h \
+	daemons/supervisor/main.c \
+	daemons/supervisor/process.c daemons/supervisor/process.h \
+	daemons/supervisor/reload.c daemons/supervisor/reload.h \
+	daemons/supervisor/status.c daemons/supervisor/status.h
