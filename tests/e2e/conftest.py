@@ -1,7 +1,8 @@
 """End-to-end tests of the Lockstep that is installed under $LOCKSTEP_PREFIX.
 
-The first pytest process starts one cluster and one engine for all of its workers. Each test has a
-database, job types, a proxy and a daemon of its own, so that any two can run side by side.
+The first pytest process starts one cluster and one engine for all of its workers, and one of each
+broker if brokers/ is to run. Each test has a database, job types, a proxy and a daemon of its own,
+so that any two can run side by side.
 
 On Camunda 8, each test has a stand-in of its own. With $LOCKSTEP_CAMUNDA8_URL it uses that cluster
 instead, and the tests that ask for `stand_in` by name are left out.
@@ -11,7 +12,9 @@ import os
 import re
 import uuid
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -25,9 +28,11 @@ from e2e.support.databases import OWNER, add_role, copy_template, prepare
 from e2e.support.traffic import EngineProxy
 from harness import BUILD
 from harness.camunda7 import Camunda7, Client
+from harness.kafka import Kafka
 from harness.models import Process
 from harness.pgbouncer import pgbouncer
 from harness.postgres import Database, Postgres
+from harness.rabbitmq import RabbitMQ
 
 PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
 CAMUNDA8_URL = os.environ.get("LOCKSTEP_CAMUNDA8_URL")
@@ -37,6 +42,7 @@ SERVERS = pytest.StashKey[dict]()
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: starts first, so that short tests fill in around it")
     config.addinivalue_line("markers", "private_cluster: may stop or reconfigure PostgreSQL")
+    config.addinivalue_line("markers", "private_broker: may kill Kafka or RabbitMQ")
 
 
 def second_dialects(items):
@@ -56,6 +62,12 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
+def wants_brokers(config):
+    folder = Path(__file__).with_name("brokers")
+    paths = (Path(argument.partition("::")[0]).resolve() for argument in config.args)
+    return any(folder.is_relative_to(path) or path.is_relative_to(folder) for path in paths)
+
+
 def shared_servers(config):
     """The servers' addresses: a worker is told them, and the first process starts them."""
     if hasattr(config, "workerinput"):
@@ -65,11 +77,15 @@ def shared_servers(config):
         config.add_cleanup(running.close)
         cluster = running.enter_context(Postgres())
         prepare(cluster.admin, PREFIX)
-        engine = running.enter_context(Camunda7())
+        engine = Camunda7()
+        brokers = {"kafka": Kafka(), "amqp": RabbitMQ()} if wants_brokers(config) else {}
+        with ThreadPoolExecutor() as starting:
+            list(starting.map(running.enter_context, [engine, *brokers.values()]))
         config.stash[SERVERS] = {
             "postgres": cluster.port,
             "camunda7": engine.url,
             "camunda7_secured": engine.secured_url,
+            **{kind: asdict(broker.address) for kind, broker in brokers.items()},
         }
     return config.stash[SERVERS]
 

@@ -167,19 +167,10 @@ def test_nothing_is_acknowledged_while_the_database_is_away(cluster, inbox, lock
     assert inbox.handled() == ["e1", "k"]
 
 
-def test_the_acknowledgement_waits_for_the_commit(db, gate, inbox, lockstep):
+def test_the_acknowledgement_waits_for_the_commit(gate, inbox, lockstep):
     inbox.add_source()
     lockstep.start()
-    (table,) = db.column(
-        "select distinct table_name from information_schema.view_column_usage"
-        " where view_name = 'inbox_events' and column_name = 'duplicates'"
-    )
-    db.execute(
-        "create function at_gate() returns trigger language plpgsql"
-        " as 'begin perform public.pass_gate(); return null; end';"
-        f"create constraint trigger held after insert on lockstep.{table}"
-        " initially deferred for each row execute function at_gate()"
-    )
+    inbox.hold_commits()
 
     call = inbox.send("POST", "/events/payments", {"id": "e1"})
     gate.wait_for()

@@ -153,6 +153,15 @@ class Inbox:
         assert pending.status == 202
         return self.send("GET", pending.headers["location"], headers=headers)
 
+    def hold_commits(self):
+        """Make each transaction that stores an event wait at the Gate as it commits."""
+        self._db.execute(
+            "create function at_gate() returns trigger language plpgsql"
+            " as 'begin perform public.pass_gate(); return null; end';"
+            "create constraint trigger held after insert on lockstep.inbox_records"
+            " initially deferred for each row execute function at_gate()"
+        )
+
     def event(self, event_id):
         query = "select to_jsonb(e) from lockstep.inbox_events e where event_id = %s"
         return self._db.value(query, event_id)
