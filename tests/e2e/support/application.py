@@ -9,6 +9,7 @@ from harness.proxy import drop
 from harness.waiting import wait_for_value, wait_until
 
 LOG_SHOWN = 20_000  # Characters; pytest shows them only when the test fails.
+_CREATED = re.compile(r"create (?:or replace )?(?:function|procedure) ([^(]+)\(")
 
 CONTEXT = """
     create function context(job lockstep.job, out seen jsonb)
@@ -71,17 +72,21 @@ class Application:
     def name(self, word):
         return f"{word}-{self._unique}"
 
+    def define(self, sql):
+        """The name of the function that `sql` names, or creates last. None stays None."""
+        if created := _CREATED.findall(sql or ""):
+            self.db.execute(sql)
+            return created[-1]
+        return sql
+
     def add(self, sql="take_effect", *, name="work", model=None, **settings):
         """Add a job type to the config, and deploy a process of the same name that calls for it.
 
-        `sql` names its function, or creates it last. `model` turns the job type into the
-        process's steps, which by default are that one task.
+        `sql` is as for `define`. `model` turns the job type into the process's steps, which by
+        default are that one task.
         """
-        if created := re.findall(r"create (?:or replace )?(?:function|procedure) ([^(]+)\(", sql):
-            self.db.execute(sql)
-            sql = created[-1]
         work = Work(self, self.name(name), self.engine)
-        work.configure(sql=sql, **settings)
+        work.configure(sql=self.define(sql), **settings)
         work.deploy(model(work.type) if model else [Task(work.type)])
         return work
 
