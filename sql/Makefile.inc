@@ -6,15 +6,18 @@ nobase_dist_pkgdata_DATA = \
 	sql/functions/enqueue.sql \
 	sql/functions/events.sql \
 	sql/functions/findings.sql \
+	sql/functions/follow_ups.sql \
 	sql/functions/inbox.sql \
 	sql/functions/jobs.sql \
 	sql/functions/lanes.sql \
 	sql/functions/observations.sql \
 	sql/functions/outcomes.sql \
+	sql/functions/passes.sql \
 	sql/functions/repairs.sql \
 	sql/functions/results.sql \
 	sql/functions/retention.sql \
 	sql/functions/rounds.sql \
+	sql/functions/rules.sql \
 	sql/functions/signatures.sql \
 	sql/functions/timeline.sql \
 	sql/functions/transitions.sql \
