@@ -6,6 +6,7 @@ libcommon_a_SOURCES = \
 	common/base/loop.c common/base/loop.h \
 	common/base/role.h \
 	common/base/text.c common/base/text.h \
+	common/broker/amqp_link.h \
 	common/broker/broker.c common/broker/broker.h \
 	common/child/child.c common/child/child.h \
 	common/child/gate.c common/child/gate.h \
@@ -50,14 +51,23 @@ libcommon_a_SOURCES = \
 	common/engine/request.c common/engine/request.h \
 	common/engine/sightings.h \
 	common/handler/call.c common/handler/call.h \
+	common/handler/contract.c common/handler/contract.h \
 	common/handler/fault.c common/handler/fault.h \
 	common/handler/signature.c common/handler/signature.h \
 	common/http/client.c common/http/client.h \
 	common/http/listener.c common/http/listener.h \
 	common/http/signature.c common/http/signature.h \
+	common/http/trace.c common/http/trace.h \
 	common/ipc/channel.c common/ipc/channel.h \
 	common/ipc/messages.c common/ipc/messages.h \
 	common/ipc/wiring.c common/ipc/wiring.h \
 	common/pg/connect.c common/pg/connect.h \
 	common/pg/pool.c common/pg/pool.h \
 	common/pg/session.c common/pg/session.h
+
+if KAFKA
+libcommon_a_SOURCES += common/broker/kafka.c
+endif
+if AMQP
+libcommon_a_SOURCES += common/broker/amqp.c common/broker/amqp_link.c
+endif

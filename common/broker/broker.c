@@ -4,7 +4,39 @@
 
 const struct broker *broker_for(const struct endpoint_config *endpoint)
 {
+#ifdef WITH_KAFKA
+    if (endpoint->type == PROTOCOL_KAFKA)
+        return &kafka_broker;
+#endif
+#ifdef WITH_AMQP
+    if (endpoint->type == PROTOCOL_AMQP)
+        return &amqp_broker;
+#endif
     return NULL;
+}
+
+static struct {
+    callback *done;
+    unsigned left;
+} closing;
+
+static void on_closed(void *arg)
+{
+    if (--closing.left == 0)
+        closing.done(NULL);
+}
+
+void brokers_close(const GPtrArray *clients, callback *done)
+{
+    struct broker_client *client;
+
+    if (closing.done)
+        return;
+    closing.done = done;
+    closing.left = clients->len + 1;
+    ARRAY_EACH (client, clients)
+        broker_for(client->endpoint)->close(client, on_closed);
+    on_closed(NULL);
 }
 
 bool topic_is_valid(const char *name)

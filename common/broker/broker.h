@@ -32,7 +32,7 @@ struct record {
     int64_t partition, offset;
 };
 
-/* The first member of a publisher or a consumer. */
+/* What a publisher and a consumer have in common. */
 struct broker_client {
     const struct config *config;
     const struct endpoint_config *endpoint;
@@ -44,6 +44,7 @@ struct broker {
     bool (*check)(const struct endpoint_config *endpoint, GError **error);
 
     struct broker_client *(*new_publisher)(const struct broker_client *client, int64_t timeout);
+    /* `done` may be called at once. */
     void (*publish)(struct broker_client *client, const struct publication *publication,
                     publish_done *done, void *arg);
 
@@ -55,12 +56,15 @@ struct broker {
     /* In the order in which they came. */
     void (*acknowledge)(struct broker_client *client, const struct record *record);
 
-    /* Passes on the last acknowledgements, and leaves. Blocks, so it is for loop_offload. */
-    callback *close;
+    /* Passes on the last acknowledgements, leaves, and then calls done(NULL). */
+    void (*close)(struct broker_client *client, callback *done);
 };
 
 /* NULL for HTTP, and if this build lacks the library. */
 const struct broker *broker_for(const struct endpoint_config *endpoint);
+
+/* Closes each of the clients, once however often it is called, and then calls done(NULL). */
+void brokers_close(const GPtrArray *clients, callback *done);
 
 bool topic_is_valid(const char *name);
 

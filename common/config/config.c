@@ -64,7 +64,7 @@ static void choose_kind(struct job_config *job)
         job->kind = HANDLER_DISPATCH;
     else
         job->kind = job->sql ? HANDLER_SQL : HANDLER_ROUTED;
-    if (job->kind != HANDLER_SQL && job->kind != HANDLER_ROUTED)
+    if (job->kind != HANDLER_SQL)
         job->sql = or_else(job->apply, "lockstep.keep_result");
 }
 
@@ -78,6 +78,7 @@ static bool add_route(struct config *config, const struct job_config *job,
     g_ptr_array_add(config->derived, route);
     g_ptr_array_add(config->handlers, route);
     route->title = source_keep(config->source, title);
+    route->sql = NULL;
     route->routed_from = job;
     route->route = handler->name;
     ARRAY_EACH (entry, handler->entries) {

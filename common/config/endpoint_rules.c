@@ -37,12 +37,13 @@ static bool check_pattern(const struct config *config, const struct section *sec
                           const char *key, const char *pattern, GError **error)
 {
     g_autofree char *filled = config_fill_pattern(
-        config, or_else(pattern, ""), section->kind == SECTION_DESTINATION ? "type" : NULL);
+        config, or_else(pattern, ""),
+        section->kind == SECTION_DESTINATION && !same(key, "exchange") ? "type" : NULL);
 
     if (strpbrk(filled, "{}"))
         return fail_at(error, place_of(config, section, key),
                        "{organization} and {environment} must be set under [lockstep], and "
-                       "{taskType} is for destinations",
+                       "{taskType} is for a destination's topic or routing_key",
                        "%s %s has a placeholder that cannot be filled", key, filled);
     return !same(key, "topic") || topic_is_valid(filled) ||
            fail_at(error, place_of(config, section, key),

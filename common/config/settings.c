@@ -201,7 +201,7 @@ static const struct setting command_settings[] = {
     HANDLER,
     {COMMAND(token), VALUE_SECRET, INBOX, .several = true},
     {COMMAND(business_id), VALUE_TEXT, INBOX},
-    {COMMAND(wait), VALUE_TEXT, INBOX | EXECUTOR},
+    {COMMAND(wait), VALUE_TEXT, INBOX | EXECUTOR | RECONCILER},
     {COMMAND(location), VALUE_TEXT, INBOX},
     {COMMAND(wait_for), VALUE_DURATION, INBOX, "20s", 0, HOUR},
     {0},

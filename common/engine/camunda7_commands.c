@@ -20,12 +20,18 @@ json_object *camunda7_command_body(struct engine *engine, const struct command *
     return body;
 }
 
+static void add_text(json_object *variables, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    json_set_string(json_section(variables, name), "type", "String");
+    json_set_string(json_section(variables, name), "value", value);
+}
+
 static void add_marker(json_object *variables, const struct command *command)
 {
-    json_object *marker = json_section(variables, START_MARKER);
-
-    json_set_string(marker, "type", "String");
-    json_set_string(marker, "value", command->id);
+    add_text(variables, START_MARKER, command->id);
+    add_text(variables, TRACE_VARIABLE, command->correlation_id);
 }
 
 static json_object *conclude_start(struct inquiry *inquiry)

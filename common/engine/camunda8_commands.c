@@ -84,6 +84,7 @@ static void start(struct engine *engine, const struct command *command, engine_d
     if (!body)
         return;
     json_set_string(json_member(body, "variables"), START_MARKER, command->id);
+    json_set_string(json_member(body, "variables"), TRACE_VARIABLE, command->correlation_id);
     /* Under the business id as its key, it would wait for an earlier instance's end. */
     if (command->start_message) {
         describe_message(body, command, command->start_message, command->id, START_MESSAGE_TTL);

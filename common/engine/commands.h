@@ -9,6 +9,9 @@
 /* A start carries its event's id in this variable, so that its instance can be found again. */
 #define START_MARKER "lockstepEventId"
 
+/* And its correlation id in this one, which comes back with each job. */
+#define TRACE_VARIABLE "lockstepTraceparent"
+
 /* It must last until the operation is done. */
 struct command {
     const char *id;   /* the event's */
@@ -16,6 +19,7 @@ struct command {
     const char *key;  /* business id, correlation key or task id */
     const char *tenant;
     const char *variables;
+    const char *correlation_id;
     int64_t version; /* 0 for the latest */
     const char *start_message;
     const char *correlation_variable;

@@ -29,6 +29,7 @@ static void set_job_parameters(const struct job *job, const char **values)
     values[PARAMETER_BUSINESS_ID] = job->business_id;
     values[PARAMETER_TENANT] = job->tenant;
     values[PARAMETER_CLUSTER] = job->cluster;
+    values[PARAMETER_CORRELATION] = job->correlation_id;
 }
 
 void call_begin(struct call *call, const struct job_config *config, const struct job *job)
@@ -88,15 +89,23 @@ static bool add_value(struct call *call, const struct input *input, json_object 
     return true;
 }
 
-static void add_context(struct call *call, const struct signature *signature, const struct job *job)
+json_object *call_named_variables(const struct call *call, const struct job_config *config)
 {
-    g_autoptr(json_object) named = json_object_new_object();
-    json_object *value;
+    json_object *named, *value;
 
-    for (char **name = signature->config->variables; name && *name; name++) {
+    if (config->variables && g_strv_contains((const char *const *)config->variables, "*"))
+        return json_object_get(call->variables);
+    named = json_object_new_object();
+    for (char **name = config->variables; name && *name; name++) {
         if (json_object_object_get_ex(call->variables, *name, &value))
             json_object_object_add(named, *name, json_object_get(value));
     }
+    return named;
+}
+
+static void add_context(struct call *call, const struct signature *signature, const struct job *job)
+{
+    g_autoptr(json_object) named = call_named_variables(call, signature->config);
     add(call, or_else(job->headers, "{}"));
     add(call, keep(call, g_strdup_printf("%" G_GINT64_FORMAT, job->retries)));
     add(call,
@@ -128,8 +137,9 @@ static bool name_operation(struct call *call, const struct job_config *config,
     return true;
 }
 
+/* An argument takes its value from the first of the two objects that has one. */
 static bool add_inputs(struct call *call, struct signature *signature, const struct job *job,
-                       GError **error)
+                       json_object *first, json_object *second, GError **error)
 {
     g_autofree char *given = g_strnfill(signature->input_count, '+');
 
@@ -137,10 +147,13 @@ static bool add_inputs(struct call *call, struct signature *signature, const str
         const struct input *input = &signature->inputs[i];
         json_object *value;
 
+        if (input->kind == INPUT_RESULT)
+            continue;
         if (input->kind == INPUT_CONTEXT) {
             if (signature->config->use == USE_JOB)
                 add_context(call, signature, job);
-        } else if (json_object_object_get_ex(call->variables, input->variable, &value)) {
+        } else if (json_object_object_get_ex(first, input->variable, &value) ||
+                   json_object_object_get_ex(second, input->variable, &value)) {
             if (!add_value(call, input, value, error))
                 return false;
         } else if (input->optional) {
@@ -155,18 +168,39 @@ static bool add_inputs(struct call *call, struct signature *signature, const str
     return true;
 }
 
-bool call_bind(struct call *call, struct signature *signature, const struct job *job,
-               GError **error)
+bool call_prepare(struct call *call, const struct job_config *config, const struct job *job,
+                  GError **error)
 {
-    call_begin(call, signature->config, job);
+    call_begin(call, config, job);
     if (job->problem)
         return fail(error, "%s", job->problem);
     call->variables = json_from(job->variables);
     if (!json_object_is_type(call->variables, json_type_object))
         return fail(error, "the variables are nested more than %d deep", JSON_DEEPEST);
-    if (signature->config->idempotency_key && !name_operation(call, signature->config, job, error))
+    return !config->idempotency_key || name_operation(call, config, job, error);
+}
+
+bool call_bind(struct call *call, struct signature *signature, const struct job *job,
+               GError **error)
+{
+    return call_prepare(call, signature->config, job, error) &&
+           add_inputs(call, signature, job, call->variables, NULL, error);
+}
+
+bool call_bind_result(struct call *call, struct signature *signature, const struct job *job,
+                      json_object *result, GError **error)
+{
+    g_autoptr(json_object) sent = NULL;
+
+    if (!call_prepare(call, signature->config, job, error))
         return false;
-    return add_inputs(call, signature, job, error);
+    add(call, json_text(result));
+    if (!signature->wants_result && !same(json_string(result, "kind"), "complete")) {
+        call->statement = signature_statement(signature, NULL);
+        return true;
+    }
+    sent = call_named_variables(call, signature->config);
+    return add_inputs(call, signature, job, json_member(result, "variables"), sent, error);
 }
 
 void call_clear(struct call *call)
@@ -184,5 +218,6 @@ char *call_audit_context(const struct job_config *config, const struct job *job)
     pg_array_append(context, config->use == USE_JOB ? job->instance_id : NULL);
     pg_array_append(context, job->element);
     pg_array_append(context, job->business_id);
+    pg_array_append(context, job->correlation_id);
     return g_string_free(context, FALSE);
 }

@@ -17,10 +17,21 @@ struct call {
  */
 bool call_bind(struct call *call, struct signature *signature, const struct job *job,
                GError **error);
+
+/* Likewise for the function that applies a result of contract_read_result, which must last. */
+bool call_bind_result(struct call *call, struct signature *signature, const struct job *job,
+                      json_object *result, GError **error);
+
+/* Their first step: reads the variables and names the operation, and chooses no statement. */
+bool call_prepare(struct call *call, const struct job_config *config, const struct job *job,
+                  GError **error);
 void call_clear(struct call *call);
 
 /* Fills *call with only the parameters that every statement about this work begins with. */
 void call_begin(struct call *call, const struct job_config *config, const struct job *job);
+
+/* Those of the variables that the setting of that name lets a handler see. */
+json_object *call_named_variables(const struct call *call, const struct job_config *config);
 
 /* What lockstep.audit_transition is to know of the job. */
 char *call_audit_context(const struct job_config *config, const struct job *job);

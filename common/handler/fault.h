@@ -10,6 +10,7 @@
 #define SQLSTATE_POISON "LS004"
 #define SQLSTATE_FOREIGN "LS005"
 #define SQLSTATE_REJECT "LS006"
+#define SQLSTATE_REMOTE "LS007" /* a handler outside the database failed, or gave no answer */
 #define SQLSTATE_STALE "LS409"
 #define SQLSTATE_ILLEGAL "LS422"
 

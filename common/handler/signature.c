@@ -2,37 +2,50 @@
 
 /* In each statement, @ stands in turn for the result's select list, the call, the check that the
  * function is unchanged, and whether to wait for the disk. */
+#define RECORD_JOB(from)                                                                           \
+    "insert into lockstep.job_records (engine, job_id, job_type, instance_id, process, "           \
+    "definition, element, business_key, business_id, tenant, operation, cluster, correlation_id, " \
+    "types, outcome, variables, error_code, error_message) select $1::text, $2::text, $3::text, "  \
+    "$4::text, $5::text, $6::text, $7::text, $8::text, $9::text, $10::text, $11::text, "           \
+    "$12::text, $13::text, @ from " from " where @ and lockstep.job_is_new($1, $2, $11) "          \
+    "returning types, outcome, variables, error_code, error_message, lockstep.close_job(@)"
+
 static const struct use {
     const char *name;
     int parameters;
     const char *context;
     const char *statement;
 } uses[USES] = {
-    [USE_JOB] =
-        {"job", JOB_PARAMETERS, NULL,
-         "insert into lockstep.job_records (engine, job_id, job_type, instance_id, process, "
-         "definition, element, business_key, business_id, tenant, operation, cluster, types, "
-         "outcome, variables, error_code, error_message) select $1::text, $2::text, $3::text, "
-         "$4::text, $5::text, $6::text, $7::text, $8::text, $9::text, $10::text, $11::text, "
-         "$12::text, @ from @ as r where @ and lockstep.job_is_new($1, $2, $11) "
-         "returning types, outcome, variables, error_code, error_message, lockstep.close_job(@)"},
+    [USE_JOB] = {"job", JOB_PARAMETERS, NULL, RECORD_JOB("@ as r")},
     /* A subquery that needs no row is evaluated once, before the function. */
-    [USE_EVENT] = {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
-                   "select lockstep.finish_event($1, $4, outcome, message), "
-                   "outcome, null, null, null from (select @, lockstep.close_job(true) from @ as r "
-                   "where (select lockstep.take_event($1, $2, $3) where @) offset 0) "
-                   "as o (types, outcome, variables, code, message)"},
-    [USE_COMMAND] =
-        {"command", COMMAND_PARAMETERS, "lockstep.command_context($1, $2, $3)",
-         "select lockstep.close_command($1, $2, $3, $6, variables), outcome, variables, null, null "
-         "from (select @, lockstep.close_job(true) from @ as r "
-         "where (select lockstep.open_command($1, $2, $3, $4, $5) where @) offset 0) "
-         "as o (types, outcome, variables, code, message)"},
+    [USE_EVENT] =
+        {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
+         "select lockstep.finish_event($1, $4, outcome, message), "
+         "outcome, null, null, null, notes from (select @, lockstep.close_job(true) from @ as r "
+         "where (select lockstep.take_event($1, $2, $3) where @) offset 0) "
+         "as o (types, outcome, variables, code, message, notes)"},
+    [USE_COMMAND] = {"command", COMMAND_PARAMETERS, "lockstep.command_context($1, $2, $3)",
+                     "select lockstep.close_command($1, $2, $3, $6, variables), outcome, "
+                     "variables, null, null, "
+                     "notes from (select @, lockstep.close_job(true) from @ as r "
+                     "where (select lockstep.open_command($1, $2, $3, $4, $5) where @) offset 0) "
+                     "as o (types, outcome, variables, code, message, notes)"},
 };
 
-const char *signature_use_name(enum handler_use use)
+static const struct use applying = {
+    "apply", JOB_PARAMETERS + 1, NULL,
+    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $14) as given, @ as r")};
+
+#define GIVEN_RESULT "null, given.kind, given.variables, given.error_code, given.message"
+
+static const struct use *use_of(const struct job_config *config)
 {
-    return uses[use].name;
+    return config->kind == HANDLER_SQL ? &uses[config->use] : &applying;
+}
+
+const char *signature_use_name(const struct job_config *config)
+{
+    return use_of(config)->name;
 }
 
 static enum input_kind input_kind(const char *name)
@@ -43,7 +56,7 @@ static enum input_kind input_kind(const char *name)
     } kinds[] = {
         {"smallint", INPUT_WHOLE}, {"integer", INPUT_WHOLE},   {"bigint", INPUT_WHOLE},
         {"json", INPUT_JSON},      {"array", INPUT_JSON},      {"composite", INPUT_JSON},
-        {"bytes", INPUT_BYTES},    {"context", INPUT_CONTEXT},
+        {"bytes", INPUT_BYTES},    {"context", INPUT_CONTEXT}, {"outcome", INPUT_RESULT},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
@@ -76,6 +89,7 @@ struct signature *signature_new(const struct job_config *config, const char *des
     signature->config = config;
     signature->description = json_object_get(parsed);
     signature->name = json_string(parsed, "name");
+    signature->wants_context = config->kind != HANDLER_SQL; /* the contract has all of it */
     signature->inputs = g_new(struct input, json_length(inputs));
     signature->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, statement_free);
     JSON_EACH (input, inputs) {
@@ -90,6 +104,7 @@ struct signature *signature_new(const struct job_config *config, const char *des
             .after = json_string(input, "after"),
         };
         signature->wants_context |= kind == INPUT_CONTEXT;
+        signature->wants_result |= kind == INPUT_RESULT;
     }
     return signature;
 }
@@ -122,16 +137,14 @@ static void add_name(json_object *names, const char *name)
     json_object_array_add(names, json_object_new_string(name));
 }
 
-json_object *signature_variables(const struct signature *signature)
+bool signature_add_variables(const struct signature *signature, json_object *names)
 {
     const struct job_config *config = signature->config;
-    json_object *names;
 
     if (signature_wants_all(signature))
-        return NULL;
-    names = json_object_new_array();
+        return false;
     for (size_t i = 0; i < signature->input_count; i++) {
-        if (signature->inputs[i].kind != INPUT_CONTEXT)
+        if (signature->inputs[i].kind != INPUT_CONTEXT && config->kind == HANDLER_SQL)
             add_name(names, signature->inputs[i].variable);
     }
     for (char **name = config->variables; signature->wants_context && name && *name; name++)
@@ -140,12 +153,19 @@ json_object *signature_variables(const struct signature *signature)
         add_name(names, *name);
     if (config->business_id)
         add_name(names, config->business_id);
-    return names;
+    return true;
+}
+
+json_object *signature_variables(const struct signature *signature)
+{
+    g_autoptr(json_object) names = json_object_new_array();
+
+    return signature_add_variables(signature, names) ? g_steal_pointer(&names) : NULL;
 }
 
 static void append_arguments(GString *sql, const struct signature *signature, const char *given)
 {
-    const struct use *use = &uses[signature->config->use];
+    const struct use *use = use_of(signature->config);
     int parameter = use->parameters;
     const char *separator = "";
     bool by_name = false;
@@ -160,7 +180,9 @@ static void append_arguments(GString *sql, const struct signature *signature, co
         separator = ", ";
         if (by_name && input->name)
             g_string_append_printf(sql, "%s => ", input->name);
-        if (input->kind == INPUT_CONTEXT && use->context) {
+        if (input->kind == INPUT_RESULT) {
+            g_string_append(sql, "given");
+        } else if (input->kind == INPUT_CONTEXT && use->context) {
             g_string_append(sql, use->context);
         } else if (input->kind == INPUT_CONTEXT) {
             g_string_append_printf(sql,
@@ -183,10 +205,10 @@ static char *write_call(const struct signature *signature, const char *given)
 
 static char *write_statement(const struct signature *signature, const char *given)
 {
-    g_auto(GStrv) pieces = g_strsplit(uses[signature->config->use].statement, "@", -1);
-    g_autofree char *call = write_call(signature, given);
-    const char *fillings[] = {json_string(signature->description, "result"), call,
-                              json_string(signature->description, "unchanged"),
+    g_auto(GStrv) pieces = g_strsplit(use_of(signature->config)->statement, "@", -1);
+    g_autofree char *call = given ? write_call(signature, given) : g_strdup("(select)");
+    const char *fillings[] = {given ? json_string(signature->description, "result") : GIVEN_RESULT,
+                              call, json_string(signature->description, "unchanged"),
                               signature->config->group_commit ? "false" : "true"};
     GString *sql = g_string_new(pieces[0]);
 
@@ -197,7 +219,8 @@ static char *write_statement(const struct signature *signature, const char *give
 
 struct pg_statement *signature_statement(struct signature *signature, const char *given)
 {
-    struct pg_statement *statement = g_hash_table_lookup(signature->statements, given);
+    const char *key = or_else(given, "none");
+    struct pg_statement *statement = g_hash_table_lookup(signature->statements, key);
 
     if (statement)
         return statement;
@@ -206,6 +229,6 @@ struct pg_statement *signature_statement(struct signature *signature, const char
         g_hash_table_remove_all(signature->statements);
     statement = g_new0(struct pg_statement, 1);
     statement->sql = write_statement(signature, given);
-    g_hash_table_insert(signature->statements, g_strdup(given), statement);
+    g_hash_table_insert(signature->statements, g_strdup(key), statement);
     return statement;
 }

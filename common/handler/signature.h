@@ -10,6 +10,7 @@ enum input_kind {
     INPUT_JSON,    /* it takes the value as JSON */
     INPUT_BYTES,   /* it takes base64 */
     INPUT_CONTEXT, /* lockstep.job */
+    INPUT_RESULT,  /* lockstep.outcome: what a handler outside the database answered */
 };
 
 struct input {
@@ -26,7 +27,7 @@ struct signature {
     const char *name;
     struct input *inputs;
     size_t input_count;
-    bool wants_context;
+    bool wants_context, wants_result;
     GHashTable *statements;
 };
 
@@ -40,6 +41,9 @@ bool signature_wants_all(const struct signature *signature);
 
 /* The names of the variables to fetch, as an array, or NULL for all. */
 json_object *signature_variables(const struct signature *signature);
+
+/* Adds those names to an array; false if it wants all. */
+bool signature_add_variables(const struct signature *signature, json_object *names);
 
 /* The parameters that every statement about a job begins with. */
 enum job_parameter {
@@ -55,6 +59,7 @@ enum job_parameter {
     PARAMETER_TENANT,
     PARAMETER_OPERATION,
     PARAMETER_CLUSTER,
+    PARAMETER_CORRELATION,
     JOB_PARAMETERS,
 };
 
@@ -64,7 +69,7 @@ enum job_parameter {
 #define COMMAND_PARAMETERS 6
 
 /* As lockstep.describe_function takes it. */
-const char *signature_use_name(enum handler_use use);
+const char *signature_use_name(const struct job_config *config);
 
 /* The columns in which every statement returns a stored outcome. */
 enum record_column {
@@ -75,12 +80,14 @@ enum record_column {
     RECORD_ERROR_CODE,
     RECORD_ERROR_MESSAGE,
     RECORD_COLUMNS,
+    RECORD_NOTES = RECORD_COLUMNS, /* after a handler has run: what lockstep.close_job returned */
 };
 
 /*
  * The statement that runs the handler, records its outcome and cleans the session. `given` has a
  * character for each input, '-' where its default applies. After the job's parameters it takes one
- * for each input given, and three for a job's context: headers, retries and variables.
+ * for each input given, and three for a job's context: headers, retries and variables. One that
+ * applies a result takes that first, and with `given` NULL records it without calling anything.
  *
  * It returns no row, and runs nothing, if the work is done or taken, or if the function was
  * replaced.

@@ -4,7 +4,7 @@
  */
 #include "common/ipc/messages.h"
 
-#define MOST_FIELDS 28
+#define MOST_FIELDS 30
 
 struct field {
     enum {
@@ -20,6 +20,15 @@ struct field {
 #define INT(type, field) {INTEGER, offsetof(struct type, field)}
 #define STR(type, field) {TEXT, offsetof(struct type, field)}
 #define OPT(type, field) {OPTIONAL_TEXT, offsetof(struct type, field)}
+
+#define JOB_LAYOUT { \
+    INT(job, ticket), STR(job, engine), OPT(job, cluster), STR(job, type), STR(job, id), \
+    STR(job, instance_id), OPT(job, root_id), OPT(job, start_event), OPT(job, process), \
+    OPT(job, definition), OPT(job, element), OPT(job, business_key), OPT(job, business_id), \
+    OPT(job, tenant), OPT(job, listener), OPT(job, listener_event), OPT(job, headers), \
+    OPT(job, variables), OPT(job, problem), OPT(job, fetched_for), OPT(job, caller), \
+    OPT(job, idempotency_key), OPT(job, correlation_id), OPT(job, worker), INT(job, resumed), \
+    INT(job, retries), INT(job, deaths), INT(job, deaths_alone)}
 /* clang-format on */
 
 static const struct layout {
@@ -36,19 +45,12 @@ static const struct layout {
                         sizeof(struct report),
                         {INT(report, serial), STR(report, state), STR(report, counters)}},
     [MESSAGE_EVENTS] = {"events"},
-    [MESSAGE_JOB] = {"job", sizeof(struct job), {INT(job, ticket),      STR(job, engine),
-                                                 OPT(job, cluster),     STR(job, type),
-                                                 STR(job, id),          STR(job, instance_id),
-                                                 OPT(job, root_id),     OPT(job, start_event),
-                                                 OPT(job, process),     OPT(job, definition),
-                                                 OPT(job, element),     OPT(job, business_key),
-                                                 OPT(job, business_id), OPT(job, tenant),
-                                                 OPT(job, listener),    OPT(job, listener_event),
-                                                 OPT(job, headers),     OPT(job, variables),
-                                                 OPT(job, problem),     OPT(job, fetched_for),
-                                                 OPT(job, caller),      OPT(job, idempotency_key),
-                                                 INT(job, retries),     INT(job, deaths),
-                                                 INT(job, deaths_alone)}},
+    [MESSAGE_JOB] = {"job", sizeof(struct job), JOB_LAYOUT},
+    [MESSAGE_RESUME] = {"resume", sizeof(struct job), JOB_LAYOUT},
+    [MESSAGE_UNRESUMED] = {"unresumed",
+                           sizeof(struct unresumed),
+                           {STR(unresumed, job_id), INT(unresumed, gone),
+                            INT(unresumed, again_in)}},
     [MESSAGE_CANCEL] = {"cancel", sizeof(struct ticket), {INT(ticket, ticket)}},
     [MESSAGE_KEY] = {"key", sizeof(struct key), {INT(key, ticket), OPT(key, business_key)}},
     [MESSAGE_FIND_KEY] = {"find key", sizeof(struct ticket), {INT(ticket, ticket)}},

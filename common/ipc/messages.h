@@ -30,11 +30,13 @@ enum message_type {
     MESSAGE_CANCEL,
     MESSAGE_KEY,
     MESSAGE_ANSWER,
+    MESSAGE_UNRESUMED,
     MESSAGE_SUBSCRIPTION, /* executor to poller */
     MESSAGE_CREDIT,
     MESSAGE_RUNS_ALONE,
     MESSAGE_FIND_KEY,
     MESSAGE_OUTCOME,
+    MESSAGE_RESUME, /* a deferred job: renew its lock, and send it as any other */
 
     MESSAGE_REQUEST, /* lockstepctl to supervisor */
     MESSAGE_REPLY,
@@ -84,6 +86,9 @@ struct job {
     const char *problem;     /* why the job cannot be run as it came */
     const char *fetched_for; /* the subscription's fingerprint at the time of the fetch */
     const char *caller, *idempotency_key; /* a command's */
+    const char *correlation_id;
+    const char *worker; /* the name that it is locked under */
+    int64_t resumed;    /* for a deferred job, how long its lock had left */
     int64_t retries;
     int64_t deaths;       /* of an executor or a backend, while it had the job */
     int64_t deaths_alone; /* those among them with no other job running */
@@ -92,7 +97,8 @@ struct job {
 /* The fields that every log line about a job carries. */
 #define JOB_FIELDS(job)                                                                            \
     "type", (job)->type, "business_id", (job)->business_id, "instance", (job)->instance_id,        \
-        "definition", (job)->definition, "element", (job)->element, "job", (job)->id
+        "definition", (job)->definition, "element", (job)->element, "job", (job)->id,              \
+        "correlation_id", (job)->correlation_id
 
 /* CANCEL, RUNS_ALONE and FIND_KEY. */
 struct ticket {
@@ -110,6 +116,12 @@ struct answer {
     const char *job_id;
     const char *answer;
     const char *detail;
+};
+
+struct unresumed {
+    const char *job_id;
+    int64_t gone;
+    int64_t again_in;
 };
 
 struct subscription {
@@ -130,6 +142,7 @@ enum outcome_kind {
     OUTCOME_COMPLETE,
     OUTCOME_BPMN_ERROR,
     OUTCOME_FAILURE,  /* with no retries left, an incident */
+    OUTCOME_PUT_OFF,  /* lock it for retry_in, and let go of it */
     OUTCOME_RETURNED, /* not run: give it back as it was */
 };
 
@@ -169,6 +182,7 @@ union message {
     struct ticket ticket;
     struct key key;
     struct answer answer;
+    struct unresumed unresumed;
     struct subscription subscription;
     struct credit credit;
     struct outcome outcome;

@@ -55,11 +55,25 @@ static void check_secret_mode(struct checker *checker, const struct entry *entry
              entry->setting->key);
 }
 
+static void check_program(struct checker *checker, const struct job_config *job)
+{
+    g_auto(GStrv) words = NULL;
+    g_autofree char *path = NULL;
+
+    if (!job->exec || !g_shell_parse_argv(job->exec, NULL, &words, NULL) ||
+        !g_path_is_absolute(words[0]))
+        return;
+    path = g_find_program_in_path(words[0]);
+    if (!path)
+        note(checker, PROBLEM, job->title, "%s is not a program that this user may run", words[0]);
+}
+
 static void check_file(struct checker *checker)
 {
     const struct source *source = checker->config->source;
     const struct section *section;
     const struct entry *entry;
+    const struct job_config *job;
 
     note(checker, OK, "config", "%s", source->path);
     if (checker->config->handlers->len == 0)
@@ -68,6 +82,8 @@ static void check_file(struct checker *checker)
         ARRAY_EACH (entry, section->entries)
             check_secret_mode(checker, entry);
     }
+    ARRAY_EACH (job, checker->config->handlers)
+        check_program(checker, job);
 }
 
 static void check_server(struct checker *checker, PGconn *connection)
@@ -127,6 +143,13 @@ static bool check_call(PGconn *connection, struct signature *signature, GError *
     return result != NULL;
 }
 
+static const char *handler_name(const struct job_config *job)
+{
+    if (job->kind == HANDLER_SQL || job->kind == HANDLER_ROUTED)
+        return job->kind == HANDLER_SQL ? "" : "routed by the task's headers";
+    return or_else(job->http, or_else(job->exec, job->dispatch));
+}
+
 static void check_job(struct checker *checker, PGconn *connection, const struct job_config *job)
 {
     const char *subject = job->title;
@@ -136,7 +159,9 @@ static void check_job(struct checker *checker, PGconn *connection, const struct 
 
     if (signature && check_shadowing(connection, job, &error) &&
         check_call(connection, signature, &error))
-        note(checker, OK, subject, "%s, with the variables %s", signature->name,
+        note(checker, OK, subject, "%s%s%s, with the variables %s", handler_name(job),
+             job->apply && job->kind != HANDLER_SQL ? ", applied by " : "",
+             job->apply || job->kind == HANDLER_SQL ? signature->name : "",
              variables ? json_text(variables) : "*");
     else
         note(checker, PROBLEM, subject, "%s", error->message);

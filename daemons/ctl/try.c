@@ -94,6 +94,9 @@ bool command_try(const struct invocation *invocation, GError **error)
 
     if (!config)
         return fail(error, "the config has no [job %s]", invocation->arguments[0]);
+    if (config->kind != HANDLER_SQL)
+        return fail(error, "[job %s] has no SQL handler, and another's work cannot be rolled back",
+                    config->name);
     if (!json_parse(text, strlen(text), &variables, error)) {
         g_prefix_error(error, "the variables are not valid JSON: ");
         return false;

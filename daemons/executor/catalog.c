@@ -50,7 +50,7 @@ static void look_at(struct pg_session *session, struct job_type *const *types, s
     g_autoptr(GString) cases = g_string_new(NULL), digests = g_string_new(NULL);
 
     for (size_t i = 0; i < count; i++) {
-        pg_array_append(uses, signature_use_name(types[i]->config->use));
+        pg_array_append(uses, signature_use_name(types[i]->config));
         pg_array_append(functions, types[i]->config->sql);
         pg_array_append(cases, types[i]->config->variable_case == CASE_CAMEL ? "t" : "f");
         pg_array_append(digests, types[i]->digest);

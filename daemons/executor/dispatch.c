@@ -3,10 +3,13 @@
 #include "common/child/child.h"
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/events.h"
 #include "daemons/executor/flush.h"
 #include "daemons/executor/links.h"
+#include "daemons/executor/programs.h"
 #include "daemons/executor/run.h"
+#include "daemons/executor/service.h"
 
 /* One death may be anybody's doing. A job that has seen two runs alone, to find out. */
 #define SUSPECT_DEATHS 2
@@ -24,23 +27,37 @@ static bool must_return(const struct task *task)
 {
     const struct job_type *type = task->type;
 
+    /* Work that was done elsewhere is recorded if it can be, or it would be asked for again. */
+    if (task->result && !task->cancelled)
+        return type->problem || type->breaker.state == BREAKER_OPEN ||
+               (child_draining() && pg_pool_down(executor.pool));
     if (task->orphaned || task->cancelled || (child_draining() && type->config->use != USE_COMMAND))
         return true;
     if (type_refuses(type))
         return task->job->deaths == 0 || type->config->use != USE_JOB ||
                !pg_pool_down(executor.pool);
-    return type->signature && type->config->use == USE_JOB &&
-           !same(task->job->fetched_for, type->fingerprint);
+    if (!type->signature || type->config->use != USE_JOB || task->job->resumed)
+        return false;
+    /* It would use up the credit that the other routes need. */
+    if (type->config->route && type_room_outside(type) == 0)
+        return true;
+    return !same(task->job->fetched_for, type->origin->fingerprint);
+}
+
+bool dispatch_turns_away(struct task *task)
+{
+    if (!must_return(task))
+        return false;
+    task_turn_away(task);
+    return true;
 }
 
 static void enqueue(struct task *task, void (*push)(GQueue *, void *))
 {
     struct job_type *type = task->type;
 
-    if (must_return(task)) {
-        task_return(task);
+    if (dispatch_turns_away(task))
         return;
-    }
     if (task->job->deaths >= SUSPECT_DEATHS) {
         push(&suspects, task);
     } else {
@@ -54,7 +71,8 @@ static void enqueue(struct task *task, void (*push)(GQueue *, void *))
 
 void dispatch_add(struct task *task)
 {
-    enqueue(task, g_queue_push_tail);
+    /* Ahead of those that wait for it to make room. */
+    enqueue(task, task->job->resumed ? g_queue_push_head : g_queue_push_tail);
 }
 
 void dispatch_again(struct task *task)
@@ -70,7 +88,7 @@ static void sift(GQueue *queue)
         next = link->next;
         if (must_return(task)) {
             g_queue_delete_link(queue, link);
-            task_return(task);
+            task_turn_away(task);
         }
     }
 }
@@ -80,6 +98,8 @@ void dispatch_review(struct job_type *type)
     /* The credit goes first, or the poller would fetch the returned jobs again. */
     type_tell_credit(type);
     sift(&type->queue);
+    if (type->service)
+        sift(&type->service->waiting);
     sift(&suspects);
     dispatch_soon();
 }
@@ -96,11 +116,14 @@ void dispatch_review_all(void)
 /* A type that is running leaves the last connections to those that are not. */
 static bool may_start(const struct job_type *type)
 {
+    const struct task *next = type->queue.head->data;
     int64_t resting = executor.types->len - types_running;
     bool slow = type->pace == 0 || type->pace > SLOW_MS;
     int64_t spare = slow ? MAX(executor.config->database.pool / 4, 1) : 1;
 
     if (!type->signature || type->running >= type_slots(type))
+        return false;
+    if (!next->job->resumed && !next->result && type->running >= type_room_outside(type))
         return false;
     return type->running == 0 || pg_pool_idle(executor.pool) > MIN(resting, spare);
 }
@@ -163,9 +186,9 @@ static void dispatch(void *arg)
         links_abandon();
     while (pg_pool_idle(executor.pool) > 0 &&
            (flush_start() || answers_start() || catalog_start() || links_start() ||
-            events_start() || start_job()))
+            events_start() || deferrals_start() || start_job()))
         continue;
-    if (drained())
+    if (drained() && programs_dismiss())
         child_finish();
 }
 

@@ -9,6 +9,9 @@ void dispatch_init(void);
 void dispatch_add(struct task *task);
 void dispatch_again(struct task *task);
 
+/* Returns the task to whoever sent it, if it cannot be run here now, and says whether it did. */
+bool dispatch_turns_away(struct task *task);
+
 /* Gives back the connection of a task that has run. */
 void dispatch_release(struct task *task);
 

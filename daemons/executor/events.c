@@ -14,6 +14,7 @@ enum {
     COLUMN_ID,
     COLUMN_BUSINESS_ID,
     COLUMN_ATTEMPTS,
+    COLUMN_CORRELATION_ID,
     COLUMN_BODY
 };
 
@@ -68,6 +69,7 @@ static void take_event(struct job_type *type, const PGresult *rows, int row)
         .instance_id = "",
         .business_key = pg_value(rows, row, COLUMN_KEY),
         .business_id = pg_value(rows, row, COLUMN_BUSINESS_ID),
+        .correlation_id = pg_value(rows, row, COLUMN_CORRELATION_ID),
         .variables = body[strspn(body, " \t\r\n")] == '{' ? body : "{}",
         .retries = MAX(type->config->retries - pg_integer(rows, row, COLUMN_ATTEMPTS), 1),
     };

@@ -5,6 +5,7 @@
 #include "daemons/executor/dispatch.h"
 
 #define LOOK_AGAIN 50
+#define FORGET_AFTER (10 * MINUTE)
 
 enum {
     COLUMN_BUSINESS_ID,
@@ -20,9 +21,47 @@ void links_add(struct task *task)
     dispatch_soon();
 }
 
+struct absence {
+    int64_t first_seen, last_seen;
+};
+
+static gboolean is_forgotten(void *job, void *absence, void *arg)
+{
+    return loop_now() - ((struct absence *)absence)->last_seen > FORGET_AFTER;
+}
+
+/* The time counts from when this process first saw the job, so a restart only makes it longer. */
+static bool may_wait(const struct task *task)
+{
+    static GHashTable *absences;
+    static int64_t swept_at;
+    char *job = g_strconcat(task->job->engine, " ", task->job->id, NULL);
+    struct absence *absence;
+
+    if (!absences)
+        absences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (loop_now() - swept_at > FORGET_AFTER) {
+        g_hash_table_foreach_remove(absences, is_forgotten, NULL);
+        swept_at = loop_now();
+    }
+    absence = g_hash_table_lookup(absences, job);
+    absence = g_memdup2(&(struct absence){absence ? absence->first_seen : loop_now(), loop_now()},
+                        sizeof *absence);
+    g_hash_table_replace(absences, job, absence);
+    return loop_now() - absence->first_seen < task->type->config->business_id_wait ||
+           !g_hash_table_remove(absences, job);
+}
+
 static void go_on(struct task *task, const char *business_id)
 {
     task->job->business_id = task->linked_id = g_strdup(business_id);
+    if (!business_id && task->type->config->require_business_id) {
+        if (may_wait(task)) {
+            task_put_off(task, MIN(PUT_OFF_DELAY, task->type->config->business_id_wait));
+            return;
+        }
+        task->job->problem = "the job has no business id, and require_business_id asks for one";
+    }
     dispatch_add(task);
 }
 

@@ -3,9 +3,11 @@
 #include "common/child/child.h"
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/events.h"
 #include "daemons/executor/links.h"
+#include "daemons/executor/routes.h"
 
 #include <sysexits.h>
 
@@ -31,6 +33,7 @@ static void start(const struct config *config)
     answers_init();
     types_create();
     events_init();
+    deferrals_init();
     executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
 }
 
@@ -40,7 +43,10 @@ static void on_job(void *arg, const union message *message)
 
     if (!type)
         log_fatal(EX_PROTOCOL, "the poller sent a job of the unknown type %s", message->job.type);
-    (message->job.business_id ? dispatch_add : links_add)(task_new(&message->job, type));
+    if (message->job.resumed)
+        deferrals_note_resumed();
+    (message->job.business_id || message->job.resumed ? dispatch_add : links_add)(
+        routes_admit(&message->job, type));
 }
 
 static void on_key(void *arg, const union message *message)
@@ -67,8 +73,14 @@ static void on_answer(void *arg, const union message *message)
     dispatch_soon();
 }
 
+static void on_unresumed(void *arg, const union message *message)
+{
+    deferrals_note_unresumed(&message->unresumed);
+}
+
 static void poller_left(void)
 {
+    deferrals_forget_resumes();
     tasks_orphan(USE_JOB);
     links_abandon();
     dispatch_review_all();
@@ -108,7 +120,7 @@ static void describe(json_object *state, bool detailed)
     if (!detailed)
         return;
     ARRAY_EACH (type, executor.types) {
-        bool is_job = type->config->use == USE_JOB;
+        bool is_job = type->config->use == USE_JOB && !type->config->route;
 
         type_describe(type, json_section(json_section(state, is_job ? "jobs" : "handlers"),
                                          is_job ? type->config->name : type->config->title));
@@ -123,7 +135,8 @@ int main(void)
         .peers[ROLE_POLLER].handlers.on = {[MESSAGE_JOB] = on_job,
                                            [MESSAGE_CANCEL] = on_cancel,
                                            [MESSAGE_KEY] = on_key,
-                                           [MESSAGE_ANSWER] = on_answer},
+                                           [MESSAGE_ANSWER] = on_answer,
+                                           [MESSAGE_UNRESUMED] = on_unresumed},
         .peers[ROLE_POLLER].joined = types_introduce,
         .peers[ROLE_POLLER].left = poller_left,
         .peers[ROLE_INBOX] = {{.on = {[MESSAGE_JOB] = on_command, [MESSAGE_EVENTS] = on_events}},

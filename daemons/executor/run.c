@@ -3,9 +3,10 @@
 #include "common/base/backoff.h"
 #include "common/base/log.h"
 #include "common/child/child.h"
-#include "common/handler/call.h"
+#include "common/handler/contract.h"
 #include "common/handler/fault.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/flush.h"
 #include "daemons/executor/settle.h"
@@ -39,7 +40,8 @@ static void excuse_deaths(struct task *task)
 
 static bool retry_conflict(struct task *task, const char *sqlstate)
 {
-    counter_add(same(sqlstate, SQLSTATE_DEADLOCK) ? task->type->deadlocks : task->type->conflicts,
+    counter_add(same(sqlstate, SQLSTATE_DEADLOCK) ? task->type->origin->deadlocks
+                                                  : task->type->origin->conflicts,
                 1);
     if (++task->conflicts > MOST_CONFLICTS)
         return false;
@@ -78,6 +80,14 @@ static void on_failed(struct task *task, const PGresult *error)
         settle(task);
 }
 
+static void take_notes(struct task *task, const char *members)
+{
+    g_autofree char *text = members && *members ? g_strconcat("{", members, "}", NULL) : NULL;
+
+    json_object_put(task->notes);
+    task->notes = json_from(text);
+}
+
 static void on_ended(void *arg, const struct pg_reply *reply)
 {
     struct task *task = arg;
@@ -90,7 +100,11 @@ static void on_ended(void *arg, const struct pg_reply *reply)
         on_failed(task, reply->result);
     } else if (PQntuples(reply->result) == 0) {
         settle(task);
+    } else if (same(pg_value(reply->result, 0, RECORD_OUTCOME), "defer")) {
+        breaker_close(&task->type->breaker);
+        deferrals_attend(task);
     } else {
+        take_notes(task, pg_value(reply->result, 0, RECORD_NOTES));
         dispatch_release(task);
         if (task->type->config->group_commit)
             flush_add(task);
@@ -110,6 +124,36 @@ static void send_transaction(struct task *task, const struct call *call)
              (const char *const *)call->values->pdata);
     /* The server enforces the timeout; the deadline is for when it does not answer at all. */
     pg_commit(task->session, config->timeout + PG_DEADLINE, on_ended, task);
+}
+
+static bool bind_task(struct task *task, struct call *call, GError **error)
+{
+    struct signature *signature = task->type->signature;
+
+    if (task->result)
+        return call_bind_result(call, signature, task->job, task->result, error);
+    if (signature->config->kind == HANDLER_SQL && !task->job->resumed)
+        return call_bind(call, signature, task->job, error);
+    return call_prepare(call, signature->config, task->job, error);
+}
+
+/* Before a handler outside the database is asked, the job may turn out to be recorded. */
+static void take_step(struct task *task, const struct call *call)
+{
+    const struct job_config *config = task->type->config;
+
+    if (config->idempotency_key)
+        replace_text(&task->operation, call->values->pdata[PARAMETER_OPERATION]);
+    if (call->statement) {
+        send_transaction(task, call);
+        return;
+    }
+    json_object_put(task->contract);
+    task->contract = contract_write_job(call, config, task->job);
+    if (task->type->service && !task->job->resumed)
+        settle(task);
+    else
+        deferrals_attend(task);
 }
 
 void run_start(struct task *task)
@@ -132,12 +176,14 @@ void run_start(struct task *task)
                      &(struct ticket){task->job->ticket});
         channel_flush(child_peer(ROLE_POLLER));
     }
-    if (call_bind(&call, task->type->signature, task->job, &error)) {
-        if (task->type->config->idempotency_key)
-            replace_text(&task->operation, call.values->pdata[PARAMETER_OPERATION]);
-        send_transaction(task, &call);
-    } else {
-        settle_with(task, SQLSTATE_BAD_INPUT, error->message);
+    if (same(json_string(task->result, "kind"), "fail")) {
+        task_take_failure(task, task->result);
+        settle(task);
+        return;
     }
+    if (bind_task(task, &call, &error))
+        take_step(task, &call);
+    else
+        settle_with(task, SQLSTATE_BAD_INPUT, error->message);
     call_clear(&call);
 }

@@ -4,18 +4,13 @@
 #include "common/handler/call.h"
 #include "common/handler/fault.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/run.h"
-
-#define LONGEST_STORED_TEXT 8000
+#include "daemons/executor/service.h"
 
 #define STALL_US (INT64_C(3) * G_USEC_PER_SEC)
 #define MOST_STALLS 3
-
-enum {
-    SETTLED_RESULT = RECORD_COLUMNS,
-    SETTLED_REFERENCE
-};
 
 static char *error_field(const PGresult *error, int field)
 {
@@ -45,18 +40,12 @@ static int64_t retries_left(const struct task *task)
 
     if (class == FAULT_INCIDENT)
         return 0;
+    if (task->fault.public && same(task->fault.sqlstate, SQLSTATE_REMOTE))
+        return task->fault.retries;
     /* A job that only shows that the code is still broken pays nothing for it. */
     if (breaker_expects(&task->type->breaker, task->fault.sqlstate))
         return task->job->retries;
     return MAX(task->job->retries - 1, 0);
-}
-
-static void set_fault(struct task *task, const char *sqlstate, const char *text)
-{
-    fault_clear(&task->fault);
-    g_strlcpy(task->fault.sqlstate, sqlstate, sizeof task->fault.sqlstate);
-    task->fault.message = g_strdup(text);
-    task->fault.public = g_strdup(text);
 }
 
 static void on_refused(struct task *task, const PGresult *error)
@@ -64,7 +53,7 @@ static void on_refused(struct task *task, const PGresult *error)
     const char *sqlstate = pg_sqlstate(error);
 
     if (g_str_has_prefix(sqlstate, "22")) {
-        set_fault(task, SQLSTATE_BAD_INPUT,
+        fault_set(&task->fault, SQLSTATE_BAD_INPUT,
                   "its ids or its body cannot be stored in the database's encoding");
         dispatch_release(task);
         task_report_failure(task, NULL);
@@ -83,10 +72,11 @@ static void report(struct task *task, const char *result, const PGresult *rows)
     } else if (same(result, "elsewhere")) {
         task_return(task);
     } else if (same(result, "foreign") && task->type->config->use == USE_COMMAND) {
-        set_fault(task, SQLSTATE_FOREIGN, "this Idempotency-Key was used for another request");
+        fault_set(&task->fault, SQLSTATE_FOREIGN,
+                  "this Idempotency-Key was used for another request");
         task_report_failure(task, NULL);
     } else if (same(result, "foreign")) {
-        set_fault(task, SQLSTATE_FOREIGN,
+        fault_set(&task->fault, SQLSTATE_FOREIGN,
                   "a job with this id is already recorded for another instance or business key; "
                   "if the engine was rebuilt, and only then, give its [engine] section a new name");
         task_report_failure(task, NULL);
@@ -95,7 +85,8 @@ static void report(struct task *task, const char *result, const PGresult *rows)
             log_event(LOG_WARNING, "idempotency_key_reused", JOB_FIELDS(task->job), "reason",
                       "the same instance has used it before, so the handler did not run");
         task_report_stored(task, rows, 0,
-                           same(result, "diverted") ? RESULT_COMMITTED : RESULT_REPLAYED);
+                           same(result, "diverted") || same(result, "resolved") ? RESULT_COMMITTED
+                                                                                : RESULT_REPLAYED);
     }
 }
 
@@ -103,23 +94,31 @@ static void report(struct task *task, const char *result, const PGresult *rows)
 static bool excused_by_stall(struct task *task, const PGresult *rows)
 {
     return same(pg_value(rows, 0, SETTLED_RESULT), "failed") &&
+           !same(task->fault.sqlstate, SQLSTATE_REMOTE) &&
            g_get_monotonic_time() - task->started_us > STALL_US && ++task->stalls <= MOST_STALLS;
 }
 
-static void on_settled(void *arg, const struct pg_reply *reply)
+void settle_conclude(void *arg, const struct pg_reply *reply)
 {
     struct task *task = arg;
+    const char *result =
+        reply->status == PG_COMMITTED ? pg_value(reply->result, 0, SETTLED_RESULT) : NULL;
 
     if (reply->status == PG_FAILED) {
         on_refused(task, reply->result);
     } else if (reply->status == PG_LOST || excused_by_stall(task, reply->result)) {
         run_again(task);
-    } else if (!pg_value(reply->result, 0, SETTLED_RESULT)) {
+    } else if (same(result, "deferring")) {
+        deferrals_attend(task);
+    } else if (!result && task->type->service && !task->result) {
+        dispatch_release(task);
+        service_add(task);
+    } else if (!result) {
         /* It did not run and has no record: the function was replaced. */
         catalog_reread(task->session, task->type, run_again, task);
     } else {
         dispatch_release(task);
-        report(task, pg_value(reply->result, 0, SETTLED_RESULT), reply->result);
+        report(task, result, reply->result);
     }
 }
 
@@ -136,7 +135,7 @@ void settle(struct task *task)
 {
     static struct pg_statement statements[USES] = {
         [USE_JOB] = {"select * from lockstep.settle_job($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, "
-                     "$11, $12, $13, $14, $15, $16, $17, $18)"},
+                     "$11, $12, $13, $14, $15, $16, $17, $18, $19)"},
         [USE_EVENT] =
             {"select * from lockstep.settle_event($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"},
         [USE_COMMAND] =
@@ -167,12 +166,12 @@ void settle(struct task *task)
     pg_begin_read_committed(task->session);
     pg_query(task->session, &statements[config->use], (int)call.values->len,
              (const char *const *)call.values->pdata);
-    pg_commit(task->session, PG_DEADLINE, on_settled, task);
+    pg_commit(task->session, PG_DEADLINE, settle_conclude, task);
     call_clear(&call);
 }
 
 void settle_with(struct task *task, const char *sqlstate, const char *text)
 {
-    set_fault(task, sqlstate, text);
+    fault_set(&task->fault, sqlstate, text);
     settle(task);
 }

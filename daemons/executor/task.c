@@ -4,10 +4,12 @@
 #include "common/base/log.h"
 #include "common/child/child.h"
 #include "common/handler/fault.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/events.h"
 
 #define LONGEST_ERROR_MESSAGE 4000
+#define KEY_REFERENCE_LENGTH 12
 #define LONGEST_RETRY_IN (3650 * DAY)
 
 static GHashTable *by_ticket[USES];
@@ -21,7 +23,7 @@ static const struct {
 };
 
 static size_t count;
-static int64_t event_bytes;
+static int64_t event_bytes, resumed;
 
 static GHashTable *tickets(enum handler_use use)
 {
@@ -50,6 +52,7 @@ struct task *task_new(const struct job *job, struct job_type *type)
     timer_init(&task->retry, requeue, task);
     g_hash_table_insert(tickets(type->config->use), &task->job->ticket, task);
     count++;
+    resumed += job->resumed > 0;
     event_bytes += bytes_as_event(task);
     return task;
 }
@@ -79,6 +82,17 @@ int64_t tasks_event_bytes(void)
     return event_bytes;
 }
 
+int64_t tasks_resumed(void)
+{
+    return resumed;
+}
+
+void task_end_resumption(struct task *task)
+{
+    resumed -= task->job->resumed > 0;
+    task->job->resumed = 0;
+}
+
 static gboolean orphan(void *ticket, void *task, void *arg)
 {
     ((struct task *)task)->orphaned = true;
@@ -99,6 +113,30 @@ void fault_clear(struct fault *fault)
     *fault = (struct fault){.retry_in = -1};
 }
 
+void fault_set(struct fault *fault, const char *sqlstate, const char *text)
+{
+    fault_clear(fault);
+    g_strlcpy(fault->sqlstate, sqlstate, sizeof fault->sqlstate);
+    fault->message = g_strdup(text);
+    fault->public = g_strdup(text);
+}
+
+void task_take_failure(struct task *task, json_object *answer)
+{
+    struct fault *fault = &task->fault;
+
+    fault_set(fault, SQLSTATE_REMOTE,
+              or_else(json_string(answer, "why"), "the handler answered with a failure"));
+    if (json_string(answer, "message")) {
+        g_free(fault->message);
+        fault->message = text_cut(json_string(answer, "message"), LONGEST_STORED_TEXT);
+    }
+    fault->retries = json_member(answer, "retries") ? json_integer(answer, "retries")
+                                                    : MAX(task->job->retries - 1, 0);
+    if (json_member(answer, "retry_in"))
+        fault->retry_in = MAX(json_integer(answer, "retry_in"), 0);
+}
+
 static void finish(struct task *task, struct outcome *outcome)
 {
     enum handler_use use = task->type->config->use;
@@ -112,11 +150,18 @@ static void finish(struct task *task, struct outcome *outcome)
     /* The next event of its key, or this one again. */
     if (use == USE_EVENT && outcome->kind != OUTCOME_RETURNED)
         events_look_after(outcome->retry_in);
+    /* Events and commands are where answers come from. */
+    if (use != USE_JOB)
+        deferrals_hurry();
     event_bytes -= bytes_as_event(task);
+    task_end_resumption(task);
     timer_stop(&task->retry);
     fault_clear(&task->fault);
     g_free(task->linked_id);
     g_free(task->operation);
+    json_object_put(task->notes);
+    json_object_put(task->contract);
+    json_object_put(task->result);
     g_free(task->died_under);
     g_free(task->job);
     g_free(task);
@@ -128,6 +173,39 @@ void task_return(struct task *task)
 {
     log_event(LOG_DEBUG, "job_returned", JOB_FIELDS(task->job));
     finish(task, &(struct outcome){.kind = OUTCOME_RETURNED});
+}
+
+void task_put_off(struct task *task, int64_t delay)
+{
+    finish(task, &(struct outcome){.kind = OUTCOME_PUT_OFF, .retry_in = delay});
+}
+
+void task_turn_away(struct task *task)
+{
+    const struct job_type *type = task->type;
+
+    if (type->config->route && type_limit(type) == 0 && !child_draining() &&
+        !pg_pool_down(executor.pool) && !task->cancelled)
+        task_put_off(task, PUT_OFF_DELAY);
+    else
+        task_return(task);
+}
+
+/* Enough to match log lines by, and no more: a key may be business data. */
+static char *key_reference(const struct task *task)
+{
+    const char *key = task->job->idempotency_key;
+    g_autofree char *digest =
+        key ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1) : NULL;
+
+    return g_strndup(or_else(digest, task->operation), KEY_REFERENCE_LENGTH);
+}
+
+static const char *note(const struct task *task, const char *name)
+{
+    const char *text = json_string(task->notes, name);
+
+    return text && *text ? text : NULL;
 }
 
 static void refuse_large_outcome(struct task *task)
@@ -145,6 +223,7 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
     const char *text = pg_value(rows, row, RECORD_ERROR_MESSAGE);
     g_autofree char *message = text ? text_cut(text, LONGEST_ERROR_MESSAGE) : NULL;
     enum handler_use use = task->type->config->use;
+    g_autofree char *key = key_reference(task);
     bool replayed = result == RESULT_REPLAYED;
     struct outcome outcome = {
         .kind = same(kind, "complete") ? OUTCOME_COMPLETE : OUTCOME_BPMN_ERROR,
@@ -156,12 +235,13 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
         .wait = pg_value(rows, row, RECORD_WAIT),
     };
 
-    counter_add(task->type->results[result], 1);
-    counter_add(task->type->replays, replayed);
+    counter_add(task->type->origin->results[result], 1);
+    counter_add(task->type->origin->replays, replayed);
     log_event(LOG_INFO, replayed ? events[use].replayed : events[use].committed,
               JOB_FIELDS(task->job), "result", replayed ? "replayed" : "committed", "outcome", kind,
-              "error_code", outcome.error_code, "retries", NUMBER(task->job->retries),
-              "duration_ms", NUMBER((int64_t)task->duration));
+              "error_code", outcome.error_code, "command", note(task, "command"), "key_ref", key,
+              "from", note(task, "from"), "to", note(task, "to"), "retries",
+              NUMBER(task->job->retries), "duration_ms", NUMBER((int64_t)task->duration));
     if (!replayed)
         breaker_close(&task->type->breaker);
     if (PQgetlength(rows, row, RECORD_VARIABLES) + PQgetlength(rows, row, RECORD_ERROR_CODE) >
@@ -204,7 +284,7 @@ int64_t task_retry_delay(const struct task *task)
 void task_report_failure(struct task *task, const char *reference)
 {
     int64_t retries = task->fault.retries;
-    g_autofree char *text = failure_text(task, reference);
+    g_autofree char *text = failure_text(task, reference), *key = key_reference(task);
     struct outcome outcome = {.kind = OUTCOME_FAILURE,
                               .message = text,
                               .retries = retries,
@@ -217,12 +297,12 @@ void task_report_failure(struct task *task, const char *reference)
     /* What lockstep.reject says is meant for the caller, and still not for the log. */
     if (task->type->config->use == USE_COMMAND && same(task->fault.sqlstate, SQLSTATE_REJECT))
         outcome.message = task->fault.message;
-    counter_add(task->type->results[retries ? RESULT_FAILED : RESULT_INCIDENT], 1);
+    counter_add(task->type->origin->results[retries ? RESULT_FAILED : RESULT_INCIDENT], 1);
     log_event(retries || outcome.status ? LOG_WARNING : LOG_ERR,
               events[task->type->config->use].failed, JOB_FIELDS(task->job), "result",
               "rolled_back", "outcome", retries ? "retry" : "incident", "sqlstate",
-              task->fault.sqlstate, "reference", reference, "retries", NUMBER(retries), "reason",
-              text);
+              task->fault.sqlstate, "reference", reference, "key_ref", key, "retries",
+              NUMBER(retries), "reason", text);
     /* Jobs that fail for their own data must not hold up the good ones behind them. */
     if (fault_class(task->fault.sqlstate) == FAULT_CODE)
         breaker_note_failure(&task->type->breaker, task->job->id, task->fault.sqlstate);

@@ -4,6 +4,11 @@
 #include "common/ipc/messages.h"
 #include "daemons/executor/types.h"
 
+/* For how long a job goes back to the engine when it is too early for it. */
+#define PUT_OFF_DELAY (5 * SECOND)
+
+#define LONGEST_STORED_TEXT 8000
+
 /* Why the last attempt failed. Only `public` may leave the database. */
 struct fault {
     char sqlstate[6]; /* empty if it did not fail */
@@ -22,10 +27,15 @@ struct task {
     bool orphaned;   /* the poller that sent it is gone */
     bool cancelled;  /* the engine no longer has the job */
 
+    /* For a handler outside the database: what it is sent, and then what it has answered. */
+    json_object *contract, *result;
+    unsigned era; /* of the service's gate, when it was called */
+
     struct pg_session *session; /* while it runs */
     bool alone;
     unsigned revision; /* of the function that it ran */
     char *operation;
+    json_object *notes; /* for the log, from lockstep.close_job */
     int64_t started_us;
     double duration;
     struct fault fault;
@@ -43,16 +53,30 @@ char *tasks_tickets(enum handler_use use);
 
 size_t tasks_count(void);
 int64_t tasks_event_bytes(void);
+int64_t tasks_resumed(void);
+
+/* From here on it is like a job that was fetched. */
+void task_end_resumption(struct task *task);
 
 /* Their tickets mean nothing to the next poller, or inbox. */
 void tasks_orphan(enum handler_use use);
 
 void fault_clear(struct fault *fault);
 
+/* Sets a fault that Lockstep found. Its text must hold no business data. */
+void fault_set(struct fault *fault, const char *sqlstate, const char *text);
+
+/* Sets the fault that an answer of the kind "fail" describes. */
+void task_take_failure(struct task *task, json_object *answer);
+
 /* How long to wait before the next attempt. */
 int64_t task_retry_delay(const struct task *task);
 
 /* Each of these reports to whoever sent the task, and frees the task. */
 void task_return(struct task *task);
+void task_put_off(struct task *task, int64_t delay);
+/* As it was; for a while, if it would otherwise be fetched again at once for another route's sake.
+ */
+void task_turn_away(struct task *task);
 void task_report_stored(struct task *task, const PGresult *rows, int row, enum result result);
 void task_report_failure(struct task *task, const char *reference);

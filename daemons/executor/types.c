@@ -3,37 +3,54 @@
 #include "common/base/log.h"
 #include "common/child/child.h"
 #include "daemons/executor/dispatch.h"
+#include "daemons/executor/service.h"
 
 /* Enough work is queued to bridge a fetch's round trip, and no more. */
 #define LOOKAHEAD_MS 100.0
 #define MOST_PER_SLOT 32
+
+#define MOST_DISPATCHED 1000
 
 struct executor executor;
 
 static GHashTable *by_name[USES];
 static double overall_pace;
 static int64_t total_told;
+static int64_t service_slots_in_all;
 
 static void on_breaker(void *arg)
 {
     dispatch_review(arg);
 }
 
-static struct job_type *type_new(const struct job_config *config)
+static void add_counters(struct job_type *type)
 {
     static const char *const results[] = {"committed", "replayed", "failed", "incident"};
-    struct job_type *type = g_new0(struct job_type, 1);
-    const char *label = config->use == USE_JOB ? config->name : config->title;
-
-    type->config = config;
-    text_number(type->timeout, config->timeout);
-    breaker_init(&type->breaker, config, on_breaker, type);
+    const char *label = type->config->use == USE_JOB ? type->config->name : type->config->title;
     type->duration = histogram_new(METRIC_TRANSACTION_DURATION, label);
     type->conflicts = counter_new(METRIC_CONFLICTS, label, NULL);
     type->deadlocks = counter_new(METRIC_DEADLOCKS, label, NULL);
     type->replays = counter_new(METRIC_REPLAYS, label, NULL);
     for (int result = 0; result < RESULT_KINDS; result++)
         type->results[result] = counter_new(METRIC_JOBS, label, results[result]);
+}
+
+static struct job_type *type_new(const struct job_config *config)
+{
+    struct job_type *type = g_new0(struct job_type, 1);
+
+    type->config = config;
+    type->origin = config->route ? type_find(USE_JOB, config->name) : type;
+    text_number(type->timeout, config->timeout);
+    breaker_init(&type->breaker, config, on_breaker, type);
+    if (config->kind == HANDLER_ROUTED)
+        type->routes = g_hash_table_new(g_str_hash, g_str_equal);
+    if (config->kind == HANDLER_HTTP || config->kind == HANDLER_EXEC) {
+        type->service = service_new(type);
+        service_slots_in_all += type->service->slots;
+    }
+    if (!config->route)
+        add_counters(type);
     return type;
 }
 
@@ -48,7 +65,8 @@ void types_create(void)
         struct job_type *type = type_new(config);
 
         g_ptr_array_add(executor.types, type);
-        g_hash_table_insert(by_name[config->use], (char *)config->name, type);
+        g_hash_table_insert(config->route ? type->origin->routes : by_name[config->use],
+                            (char *)or_else(config->route, config->name), type);
     }
 }
 
@@ -63,14 +81,15 @@ int64_t type_slots(const struct job_type *type)
 
     if (type->breaker.state != BREAKER_CLOSED)
         return 1;
-    return type->config->concurrency ? MIN(type->config->concurrency, pool) : pool;
+    return type->config->concurrency && !type->service ? MIN(type->config->concurrency, pool)
+                                                       : pool;
 }
 
 bool type_refuses(const struct job_type *type)
 {
     /* A command has a caller waiting, and no engine or table to go back to. */
     return (child_draining() && type->config->use != USE_COMMAND) || pg_pool_down(executor.pool) ||
-           type->problem || type->breaker.state == BREAKER_OPEN;
+           type->problem || type->breaker.state == BREAKER_OPEN || service_rests(type->service);
 }
 
 static int64_t credit_for(int64_t slots, double pace)
@@ -80,11 +99,43 @@ static int64_t credit_for(int64_t slots, double pace)
     return (int64_t)((double)slots * per_slot);
 }
 
+int64_t type_room_outside(const struct job_type *type)
+{
+    int64_t most = type->config->max_pending;
+
+    if (!most && type->config->kind == HANDLER_DISPATCH)
+        most = MOST_DISPATCHED;
+    return most && !type->service && type->config->use == USE_JOB ? MAX(most - type->origin->out, 0)
+                                                                  : INT32_MAX;
+}
+
 int64_t type_limit(const struct job_type *type)
 {
     if (type_refuses(type) || !type->signature)
         return 0;
-    return type->breaker.state == BREAKER_CLOSED ? credit_for(type_slots(type), type->pace) : 1;
+    if (type->breaker.state != BREAKER_CLOSED || service_is_down(type->service))
+        return 1;
+    if (type->service)
+        return credit_for(type->service->slots, type->service->pace);
+    return MIN(credit_for(type_slots(type), type->pace), type_room_outside(type));
+}
+
+/* Any job of a routed type may be for the handler that takes the most. */
+static int64_t credit_limit(const struct job_type *type)
+{
+    GHashTableIter routes;
+    int64_t most = 0;
+    void *route;
+
+    if (!type->routes)
+        return type_limit(type);
+    g_hash_table_iter_init(&routes, type->routes);
+    while (type->fingerprint && g_hash_table_iter_next(&routes, NULL, &route)) {
+        int64_t limit = type_limit(route);
+
+        most = MAX(most, limit);
+    }
+    return most;
 }
 
 static bool differs_much(int64_t now, int64_t told)
@@ -94,8 +145,11 @@ static bool differs_much(int64_t now, int64_t told)
 
 void type_tell_credit(struct job_type *type)
 {
-    struct credit credit = {type->config->name, type_limit(type),
-                            credit_for(executor.config->database.pool, overall_pace)};
+    struct credit credit = {type->config->name, credit_limit(type->origin),
+                            credit_for(executor.config->database.pool, overall_pace) +
+                                2 * service_slots_in_all};
+
+    type = type->origin;
 
     if (type->config->use != USE_JOB)
         return;
@@ -108,10 +162,10 @@ void type_tell_credit(struct job_type *type)
 
 static void tell_subscription(const struct job_type *type)
 {
-    if (type->signature && type->config->use == USE_JOB)
+    if (type->fingerprint && type->config->use == USE_JOB)
         channel_send(child_peer(ROLE_POLLER), MESSAGE_SUBSCRIPTION,
                      &(struct subscription){type->config->name, type->variables, type->fingerprint,
-                                            type->signature->wants_context});
+                                            type->wants_headers});
 }
 
 void types_introduce(void)
@@ -126,12 +180,31 @@ void types_introduce(void)
     }
 }
 
+/* All that any of its handlers names; NULL for every variable. */
+static json_object *variables_of_routes(const struct job_type *origin)
+{
+    json_object *names = json_object_new_array();
+    const struct job_type *type;
+
+    ARRAY_EACH (type, executor.types) {
+        if (type->origin == origin && type != origin && type->signature &&
+            !signature_add_variables(type->signature, names)) {
+            json_object_put(names);
+            return NULL;
+        }
+    }
+    return names;
+}
+
 static void subscribe(struct job_type *type)
 {
-    g_autoptr(json_object) names = signature_variables(type->signature);
-    g_autofree char *wanted =
-        g_strdup_printf("%s %d", json_text(names), type->signature->wants_context);
+    g_autoptr(json_object) names =
+        type->routes ? variables_of_routes(type) : signature_variables(type->signature);
+    bool wants_headers = type->routes || type->signature->wants_context;
+    g_autofree char *wanted = g_strdup_printf("%s %d", json_text(names), wants_headers);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, wanted, -1);
+
+    type->wants_headers = wants_headers;
 
     digest[16] = '\0';
     replace_text(&type->variables, names ? json_text(names) : NULL);
@@ -154,23 +227,23 @@ void type_set_function(struct job_type *type, const char *digest, const char *de
     } else {
         log_event(type->revision ? LOG_INFO : LOG_DEBUG, "handler_read", "type", type->config->name,
                   "function", type->signature->name);
-        subscribe(type);
+        subscribe(type->origin);
     }
     type->revision++;
     breaker_close(&type->breaker);
     dispatch_review(type);
 }
 
-static void average(double *pace, double sample)
+void pace_note(double *pace, double sample)
 {
     *pace = *pace > 0 ? *pace + (sample - *pace) / 16 : sample;
 }
 
 void type_observe(struct job_type *type, double milliseconds)
 {
-    histogram_observe(type->duration, milliseconds);
-    average(&type->pace, milliseconds);
-    average(&overall_pace, milliseconds);
+    histogram_observe(type->origin->duration, milliseconds);
+    pace_note(&type->pace, milliseconds);
+    pace_note(&overall_pace, milliseconds);
     type_tell_credit(type);
 }
 
@@ -188,9 +261,12 @@ void type_describe(const struct job_type *type, json_object *into)
     } else if (type->breaker.state != BREAKER_CLOSED) {
         state = "breaker_open";
         detail = alike = g_strdup_printf("its jobs fail with SQLSTATE %s", type->breaker.sqlstate);
+    } else if (service_is_down(type->service)) {
+        state = "waiting";
+        detail = alike = g_strconcat("for its handler: ", type->service->gate.health.detail, NULL);
     }
     json_set_string(into, "state", state);
     json_set_string(into, "detail", detail);
     json_set_integer(into, "queued", type->queue.length);
-    json_set_integer(into, "running", type->running);
+    json_set_integer(into, "running", type->running + (type->service ? type->service->busy : 0));
 }

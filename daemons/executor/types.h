@@ -19,12 +19,21 @@ struct job_type {
     const struct job_config *config;
     char timeout[24];
 
+    /* Itself, or for a route the job type: that has the credit, the subscription and the counters.
+     */
+    struct job_type *origin;
+    GHashTable *routes;      /* by name; NULL unless it is routed */
+    struct service *service; /* for http and exec */
+    int64_t out;             /* of the origin's jobs, how many wait for an answer */
+    int64_t newly_out;       /* those among them that the last count may have missed */
+
     /* Once the catalog has been read, there is either a signature or a problem. */
     struct signature *signature;
     char *problem;
     char *digest;
     unsigned revision; /* rises with each change of the function */
     char *variables;   /* to fetch; NULL for all */
+    bool wants_headers;
     char *fingerprint;
 
     GQueue queue;
@@ -50,6 +59,9 @@ struct job_type *type_find(enum handler_use use, const char *name);
 /* The most jobs of this type that may run at once. */
 int64_t type_slots(const struct job_type *type);
 
+/* How many more may be deferred or dispatched. */
+int64_t type_room_outside(const struct job_type *type);
+
 /* The most that may be here at all. */
 int64_t type_limit(const struct job_type *type);
 
@@ -58,6 +70,9 @@ bool type_refuses(const struct job_type *type);
 
 /* Takes the function's new description, and tells the poller what to fetch. */
 void type_set_function(struct job_type *type, const char *digest, const char *description);
+
+/* Adds a sample to a running average. */
+void pace_note(double *pace, double sample);
 
 /* Notes how long a job held its connection. */
 void type_observe(struct job_type *type, double milliseconds);

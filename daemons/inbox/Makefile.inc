@@ -2,6 +2,7 @@ lockstep_inbox_SOURCES = \
 	daemons/inbox/bodies.c daemons/inbox/bodies.h \
 	daemons/inbox/commands.c \
 	daemons/inbox/connections.c daemons/inbox/connections.h \
+	daemons/inbox/consumers.c daemons/inbox/consumers.h \
 	daemons/inbox/events.c \
 	daemons/inbox/inbox.h \
 	daemons/inbox/main.c \

@@ -58,14 +58,26 @@ bool id_is_valid(const char *text)
     return *text && g_utf8_validate(text, -1, NULL) && g_utf8_strlen(text, -1) <= LONGEST_ID;
 }
 
-bool body_pick(struct evhttp_request *request, json_object *body, const char *place,
+const char *envelope_header(const struct envelope *envelope, const char *name)
+{
+    g_autofree char *lower = envelope->record ? g_ascii_strdown(name, -1) : NULL;
+
+    if (!envelope->record)
+        return request_header(envelope->request, name);
+    if (same(name, RECORD_KEY))
+        return envelope->record->key;
+    return same(name, RECORD_ID) ? envelope->record->id
+                                 : g_hash_table_lookup(envelope->record->headers, lower);
+}
+
+bool body_pick(const struct envelope *envelope, json_object *body, const char *place,
                const char **value, GError **error)
 {
     json_object *found = NULL;
 
     *value = NULL;
     if (place && *place != '/')
-        *value = request_header(request, place);
+        *value = envelope_header(envelope, place);
     else if (place && body && json_pointer_get(body, place, &found) == 0)
         *value = json_object_get_string(found);
     if (json_object_is_type(found, json_type_string) &&

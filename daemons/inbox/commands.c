@@ -1,6 +1,7 @@
 /* Commands go to the executor, which runs each key once; this turns its outcome into an answer. */
 #include "common/child/child.h"
 #include "common/handler/fault.h"
+#include "common/http/trace.h"
 #include "daemons/inbox/bodies.h"
 #include "daemons/inbox/senders.h"
 
@@ -82,7 +83,8 @@ static void hand_over(struct evhttp_request *request, const struct command_confi
 static void accept_command(struct evhttp_request *request, const struct command_config *config,
                            const char *caller)
 {
-    g_autofree char *key = read_key(request);
+    g_autofree char *key = read_key(request),
+                    *trace = traceparent_continue(request_header(request, "traceparent"));
     g_autoptr(GError) error = NULL;
     g_autoptr(json_object) body = NULL;
     size_t length;
@@ -92,6 +94,7 @@ static void accept_command(struct evhttp_request *request, const struct command_
                       .type = config->handler.name,
                       .caller = caller,
                       .idempotency_key = key,
+                      .correlation_id = trace,
                       .variables = length ? text : "{}",
                       .retries = 1};
     enum body_verdict verdict =
@@ -99,8 +102,8 @@ static void accept_command(struct evhttp_request *request, const struct command_
 
     if (!key)
         respond_problem(request, 400, "send an Idempotency-Key header of 1 to 255 characters");
-    else if (verdict != BODY_GOOD ||
-             !body_pick(request, body, config->business_id, &job.business_id, &error))
+    else if (verdict != BODY_GOOD || !body_pick(&(struct envelope){request}, body,
+                                                config->business_id, &job.business_id, &error))
         respond_problem(request, verdict == BODY_TOO_DEEP ? 422 : 400, error->message);
     else if (!json_object_is_type(body, json_type_object))
         respond_problem(request, 400, "the body must be a JSON object");

@@ -1,6 +1,7 @@
 /* The inbox's routes, and what they share. */
 #pragma once
 
+#include "common/broker/broker.h"
 #include "common/ipc/messages.h"
 #include "common/pg/pool.h"
 #include "daemons/inbox/server.h"
@@ -13,8 +14,18 @@ extern struct inbox {
     struct pg_pool *pool; /* one connection stores events, one follows waits */
 } inbox;
 
+/* How something came: as a request, or as a broker's record. */
+struct envelope {
+    struct evhttp_request *request;
+    struct record *record;
+    struct broker_client *consumer;
+};
+
 /* Has whatever waits for a connection try again. */
 void inbox_soon(void *arg);
+
+/* An event for store_add. NULL if a request's body is nested too deep. */
+json_object *events_read(const struct envelope *envelope, const struct source_config *source);
 
 /* POST /events/SOURCE */
 void events_receive(struct evhttp_request *request, const char *name);

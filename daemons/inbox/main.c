@@ -2,6 +2,7 @@
  */
 #include "common/child/child.h"
 #include "common/ipc/wiring.h"
+#include "daemons/inbox/consumers.h"
 #include "daemons/inbox/routes.h"
 #include "daemons/inbox/store.h"
 
@@ -16,12 +17,18 @@ void inbox_soon(void *arg)
     timer_soon(&pump);
 }
 
+static void finish(void *arg)
+{
+    child_finish();
+}
+
 static void work(void *arg)
 {
+    consumers_pump();
     store_pump();
     waits_pump();
-    if (child_draining() && server_is_idle())
-        child_finish();
+    if (child_draining() && server_is_idle() && store_is_idle())
+        consumers_close(finish);
     else if (child_draining())
         timer_start(&pump, DRAIN_LOOK);
 }
@@ -34,13 +41,15 @@ static void start(const struct config *config)
     commands_init();
     waits_init();
     inbox.pool = pg_pool_new(config, "lockstep-inbox", 2, inbox_soon, NULL);
-    server_start(LISTENER_FD, &config->inbox, routes_handle);
+    if (config->inbox.listen)
+        server_start(LISTENER_FD, &config->inbox, routes_handle);
 }
 
 /* Until it is in office and has an executor, connections wait in the socket's backlog. */
 static void executor_joined(void)
 {
     server_accept(!child_draining());
+    consumers_start();
 }
 
 static void on_outcome(void *arg, const union message *message)
@@ -60,7 +69,8 @@ static void describe(json_object *state, bool detailed)
     json_object *part = json_section(state, "inbox");
 
     pg_pool_describe(inbox.pool, part);
-    json_set_integer(part, "pending", child_draining() ? 0 : store_pending());
+    json_set_integer(part, "pending", child_draining() ? 0 : store_pending(NULL));
+    consumers_describe(json_section(state, "sources"));
     json_set_integer(part, "waiters", waits_count());
 }
 

@@ -66,6 +66,8 @@ void server_start(int fd, const struct inbox_config *config, request_handler *ha
 
 void server_accept(bool on)
 {
+    if (!listener)
+        return;
     (on ? evconnlistener_enable
         : evconnlistener_disable)(evhttp_bound_socket_get_listener(listener));
     accepting = on;

@@ -13,14 +13,15 @@
 #define DEADLINE (10 * SECOND)
 
 struct arrival {
-    struct evhttp_request *request;
+    struct envelope envelope;
     json_object *event;
     int64_t bytes;
     bool alone; /* its batch failed, and it may be why */
 };
 
 static GQueue waiting, storing;
-static int64_t held_bytes, pending, count_began;
+static int64_t held_bytes, count_began;
+static json_object *pending; /* by source */
 static struct pg_session *session;
 static struct timer count_rest;
 
@@ -28,23 +29,55 @@ static void arrival_free(struct arrival *arrival)
 {
     held_bytes -= arrival->bytes;
     json_object_put(arrival->event);
+    if (arrival->envelope.record)
+        record_free(arrival->envelope.record);
     g_free(arrival);
 }
 
 static void refuse(struct arrival *arrival, int status, const char *why)
 {
-    respond_problem(arrival->request, status, why);
+    respond_problem(arrival->envelope.request, status, why);
     arrival_free(arrival);
 }
 
-void store_add(struct evhttp_request *request, json_object *event)
+/* Refuses the requests among them. Records stay, in their order. */
+static void refuse_requests(void)
+{
+    for (GList *link = waiting.head, *next; link; link = next) {
+        struct arrival *arrival = link->data;
+
+        next = link->next;
+        if (arrival->envelope.request) {
+            g_queue_delete_link(&waiting, link);
+            refuse(arrival, 503, "the database is away");
+        }
+    }
+}
+
+bool store_has_room(void)
+{
+    return pg_pool_up(inbox.pool) && waiting.length < LARGEST_BATCH && held_bytes < 2 * BATCH_BYTES;
+}
+
+int64_t store_backlog(void)
+{
+    return waiting.length + storing.length;
+}
+
+bool store_is_idle(void)
+{
+    return storing.length == 0 && (waiting.length == 0 || pg_pool_down(inbox.pool));
+}
+
+void store_add(const struct envelope *envelope, json_object *event)
 {
     struct arrival *arrival = g_new(struct arrival, 1);
 
     *arrival =
-        (struct arrival){request, event, json_object_get_string_len(json_member(event, "body"))};
+        (struct arrival){*envelope, event, json_object_get_string_len(json_member(event, "body"))};
     held_bytes += arrival->bytes;
-    if (waiting.length >= MOST_WAITING || (waiting.length > 0 && held_bytes > MOST_WAITING_BYTES)) {
+    if (envelope->request && (waiting.length >= MOST_WAITING ||
+                              (waiting.length > 0 && held_bytes > MOST_WAITING_BYTES))) {
         refuse(arrival, 503, "more is arriving than the database can store");
         return;
     }
@@ -52,22 +85,49 @@ void store_add(struct evhttp_request *request, json_object *event)
     inbox_soon(NULL);
 }
 
-static void acknowledge(struct arrival *arrival, bool duplicate)
+static void answer_request(struct evhttp_request *request, const char *id, const char *status,
+                           int code)
 {
     g_autoptr(json_object) answer = json_object_new_object();
+
+    json_set_string(answer, "id", id);
+    json_set_string(answer, "status", status);
+    respond_json(request, code, json_text(answer));
+}
+
+static void acknowledge(struct arrival *arrival, bool duplicate)
+{
+    const struct envelope *envelope = &arrival->envelope;
     json_object *event = arrival->event;
+    const char *source = json_string(event, "source");
     const char *problem = json_string(event, "problem");
     const char *status = problem ? "dead" : "pending";
 
-    metrics_count(METRIC_INBOX_DUPLICATES, json_string(event, "source"), NULL, duplicate);
+    metrics_count(METRIC_INBOX_DUPLICATES, source, NULL, duplicate);
+    json_set_integer(pending, source, json_integer(pending, source) + (!duplicate && !problem));
     log_event(problem ? LOG_WARNING : LOG_INFO,
-              duplicate ? "callback_duplicate" : "callback_stored", "source",
-              json_string(event, "source"), "business_id", json_string(event, "business_id"), "id",
-              json_string(event, "event_id"), "reason", problem);
-    json_set_string(answer, "id", json_string(event, "event_id"));
-    json_set_string(answer, "status", duplicate ? "duplicate" : status);
-    respond_json(arrival->request, duplicate ? 200 : 202, json_text(answer));
+              duplicate ? "callback_duplicate" : "callback_stored", "source", source, "business_id",
+              json_string(event, "business_id"), "id", json_string(event, "event_id"),
+              "correlation_id", json_string(event, "correlation_id"), "reason", problem);
+    if (envelope->record)
+        broker_for(envelope->consumer->endpoint)->acknowledge(envelope->consumer, envelope->record);
+    else
+        answer_request(envelope->request, json_string(event, "event_id"),
+                       duplicate ? "duplicate" : status, duplicate ? 200 : 202);
     arrival_free(arrival);
+}
+
+/* A record cannot be refused, and must not stop those behind it. */
+static void strip_ids(json_object *event)
+{
+    static const char *const ids[] = {"event_type", "business_id", "correlation_key"};
+    g_autofree char *id = g_uri_escape_string(json_string(event, "event_id"), "/@", FALSE);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
+        json_object_object_del(event, ids[i]);
+    json_object_object_del(json_section(event, "forward"), "result");
+    json_set_string(event, "event_id", id);
+    json_set_string(event, "problem", "the database cannot hold its ids or its result");
 }
 
 /* A deadlock with another host's batch, or one event that the database's encoding cannot hold. */
@@ -78,8 +138,13 @@ static bool split_batch(const struct pg_reply *reply)
 
     if (!g_str_has_prefix(sqlstate, "22") && !g_str_has_prefix(sqlstate, "40"))
         return false;
-    if (storing.length == 1 && g_str_has_prefix(sqlstate, "22"))
-        refuse(g_queue_pop_head(&storing), 422, "the database cannot hold the event's ids");
+    if (storing.length == 1 && g_str_has_prefix(sqlstate, "22")) {
+        arrival = g_queue_peek_head(&storing);
+        if (arrival->envelope.record)
+            strip_ids(arrival->event);
+        else
+            refuse(g_queue_pop_head(&storing), 422, "the database cannot hold the event's ids");
+    }
     while ((arrival = g_queue_pop_tail(&storing))) {
         arrival->alone = true;
         g_queue_push_head(&waiting, arrival);
@@ -93,9 +158,11 @@ static void on_stored(void *arg, const struct pg_reply *reply)
 
     if (reply->status == PG_FAILED && !split_batch(reply))
         pg_pool_distrust(inbox.pool, reply->result);
-    for (int row = 0; (arrival = g_queue_pop_head(&storing)); row++) {
-        if (reply->status == PG_COMMITTED)
-            acknowledge(arrival, pg_integer(reply->result, row, 0) > 0);
+    for (int row = 0; reply->status == PG_COMMITTED && storing.length > 0; row++)
+        acknowledge(g_queue_pop_head(&storing), pg_integer(reply->result, row, 0) > 0);
+    while ((arrival = g_queue_pop_tail(&storing))) {
+        if (arrival->envelope.record)
+            g_queue_push_head(&waiting, arrival);
         else
             refuse(arrival, 503, "the database is away");
     }
@@ -125,8 +192,10 @@ static void store_batch(void)
 
 static void on_counted(void *arg, const struct pg_reply *reply)
 {
-    if (reply->status == PG_COMMITTED)
-        pending = pg_integer(reply->result, 0, 0);
+    if (reply->status == PG_COMMITTED) {
+        json_object_put(pending);
+        pending = json_from(or_else(pg_value(reply->result, 0, 0), "{}"));
+    }
     /* With a long queue, counting takes at most a fiftieth of the time. */
     timer_start(&count_rest, MAX(SECOND, (loop_now() - count_began) * 50));
     pg_pool_give(inbox.pool, g_steal_pointer(&session));
@@ -134,7 +203,9 @@ static void on_counted(void *arg, const struct pg_reply *reply)
 
 static void count_pending(void)
 {
-    static struct pg_statement statement = {"select count(*) from lockstep.inbox_queue"};
+    static struct pg_statement statement = {
+        "select json_object_agg(source, count) from (select source, count(*) from "
+        "lockstep.inbox_queue group by 1) as counts"};
 
     count_began = loop_now();
     session = pg_pool_take(inbox.pool);
@@ -144,8 +215,8 @@ static void count_pending(void)
 
 void store_pump(void)
 {
-    while (pg_pool_down(inbox.pool) && waiting.length > 0)
-        refuse(g_queue_pop_head(&waiting), 503, "the database is away");
+    if (pg_pool_down(inbox.pool))
+        refuse_requests();
     if (session || pg_pool_idle(inbox.pool) == 0)
         return;
     if (!timer_running(&count_rest))
@@ -154,15 +225,20 @@ void store_pump(void)
         store_batch();
 }
 
-int64_t store_pending(void)
+int64_t store_pending(const char *source)
 {
-    return pending;
+    int64_t sum = 0;
+
+    json_object_object_foreach (pending, name, count)
+        sum += !source || same(source, name) ? json_object_get_int64(count) : 0;
+    return sum;
 }
 
 void store_init(void)
 {
     const struct source_config *source;
 
+    pending = json_object_new_object();
     timer_init(&count_rest, inbox_soon, NULL);
     ARRAY_EACH (source, inbox.config->sources)
         metrics_count(METRIC_INBOX_DUPLICATES, source->handler.name, NULL, 0);

@@ -3,6 +3,7 @@ lockstep_outbox_SOURCES = \
 	daemons/outbox/instances.c \
 	daemons/outbox/main.c \
 	daemons/outbox/messages.c \
+	daemons/outbox/publications.c \
 	daemons/outbox/round.c daemons/outbox/round.h \
 	daemons/outbox/survey.c daemons/outbox/survey.h \
 	daemons/outbox/target.c daemons/outbox/target.h \

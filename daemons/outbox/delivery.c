@@ -2,6 +2,7 @@
 
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/http/trace.h"
 #include "daemons/outbox/round.h"
 
 #define LONGEST_DETAIL 4000
@@ -19,6 +20,7 @@ static void read_command(struct delivery *delivery)
         .key = json_string(facts, "key"),
         .tenant = or_else(json_string(facts, "tenant"), engine ? engine->config->tenant : NULL),
         .variables = delivery->payload,
+        .correlation_id = traceparent_checked(json_string(facts, "correlation_id")),
         .version = json_integer(options, "version"),
         .start_message = json_string(options, "message"),
         .correlation_variable = json_string(options, "variable"),
@@ -52,7 +54,7 @@ static void deliver(struct delivery *delivery)
                  {"cancel", cancel_deliver},
                  {"message", message_deliver},
                  {"user_task", user_task_deliver},
-                 {"publish", webhook_deliver}};
+                 {"publish", publication_deliver}};
     g_autofree char *section = NULL, *reason = NULL;
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds) && target_is_known(delivery->target); i++) {
@@ -82,6 +84,7 @@ void delivery_begin(struct target *target, const char *facts, const char *payloa
     delivery->result = json_object_new_object();
     read_command(delivery);
     target->in_flight++;
+    target->bytes_in_flight += (int64_t)strlen(payload);
     outbox.in_flight++;
     if (has_dot_name(delivery))
         delivery_stick(delivery, "dead", "a name or an id cannot be \".\" or \"..\"", NULL);
@@ -127,8 +130,8 @@ static void log_delivery(const struct delivery *delivery, int priority, const ch
     log_event(priority, event, "kind", json_string(delivery->facts, "kind"), "target",
               delivery->target->name, "name", delivery->command.name, "business_id",
               json_string(delivery->facts, "business_id"), "instance",
-              json_string(delivery->result, "instance"), "id", delivery->command.id, "reason",
-              reason);
+              json_string(delivery->result, "instance"), "id", delivery->command.id,
+              "correlation_id", delivery->command.correlation_id, "reason", reason);
 }
 
 static void end_claim(struct delivery *delivery, const char *reason, const char *detail)
@@ -147,6 +150,7 @@ static void end_claim(struct delivery *delivery, const char *reason, const char 
     json_set_integer(result, "doubts", delivery->command.doubts);
     json_object_object_add(result, "progress", delivery->progress);
     delivery->target->in_flight--;
+    delivery->target->bytes_in_flight -= (int64_t)strlen(delivery->payload);
     outbox.in_flight--;
     round_add_result(result);
     json_object_put(delivery->facts);

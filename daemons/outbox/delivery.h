@@ -63,4 +63,6 @@ void start_deliver(struct delivery *delivery);
 void cancel_deliver(struct delivery *delivery);
 void message_deliver(struct delivery *delivery);
 void user_task_deliver(struct delivery *delivery);
-void webhook_deliver(struct delivery *delivery);
+void publication_deliver(struct delivery *delivery);
+
+void webhook_send(struct delivery *delivery, const char *idempotency_key);

@@ -28,8 +28,9 @@ static void describe(json_object *state, bool detailed)
     survey_describe(json_section(state, "outbox"));
     ARRAY_EACH (target, outbox.targets) {
         if (target->destination)
-            health_describe(&target->gate.health, json_section(json_section(state, "destinations"),
-                                                               target->destination->name));
+            health_describe(
+                target->broker ? &target->broker->health : &target->gate.health,
+                json_section(json_section(state, "destinations"), target->destination->name));
     }
 }
 

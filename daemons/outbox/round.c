@@ -165,6 +165,11 @@ static void start_round(void)
     pg_commit(session, PG_DEADLINE, on_round, NULL);
 }
 
+static void finish(void *arg)
+{
+    child_finish();
+}
+
 static void round_pump(void *arg)
 {
     bool stored = !session && json_length(results) == 0;
@@ -172,7 +177,7 @@ static void round_pump(void *arg)
     if (pg_pool_idle(outbox.pool) > 0 && !survey_start() && due)
         start_round();
     if (child_draining() && outbox.in_flight == 0 && (stored || pg_pool_down(outbox.pool)))
-        child_finish();
+        brokers_close(outbox.brokers, finish);
 }
 
 void round_init(void)

@@ -4,6 +4,8 @@
 
 #define ENGINE_PREFIX "engine:"
 #define STRANGER_ROOM 100
+#define BROKER_ROOM 4000
+#define MOST_BYTES_IN_FLIGHT (32 * MIB)
 
 /* Time for a result to be stored, after the request's own timeout. */
 #define STORING (5 * SECOND)
@@ -27,6 +29,8 @@ static int64_t widest_window(const struct target *target)
 {
     if (target->engine)
         return target->engine->config->connections;
+    if (target->broker)
+        return BROKER_ROOM;
     return target->destination ? target->destination->connections : STRANGER_ROOM;
 }
 
@@ -42,11 +46,20 @@ static void add_engine(const char *name, struct engine *engine)
 static void add_destination(const struct destination_config *config, callback *ready)
 {
     struct target *target = add_target("destination:", config->name);
+    const struct broker *broker = broker_for(&config->endpoint);
 
     target->destination = config;
+    if (broker) {
+        target->broker = broker->new_publisher(
+            &(struct broker_client){
+                outbox.config, &config->endpoint, {"destination", config->name}, ready},
+            config->timeout);
+        g_ptr_array_add(outbox.brokers, target->broker);
+    } else {
+        target->http = http_client_new(&config->endpoint.transport);
+        gate_init(&target->gate, "destination", config->name, ready, NULL);
+    }
     target->window = widest_window(target);
-    target->http = http_client_new(&config->endpoint.transport);
-    gate_init(&target->gate, "destination", config->name, ready, NULL);
     metrics_count(METRIC_OUTBOX_FAILURES, target->name, NULL, 0);
 }
 
@@ -56,6 +69,7 @@ void targets_create(callback *ready)
     const struct engine_config *config;
 
     outbox.targets = g_ptr_array_new();
+    outbox.brokers = g_ptr_array_new();
     by_name = g_hash_table_new(g_str_hash, g_str_equal);
     ARRAY_EACH (config, outbox.config->engines) {
         struct engine *engine = engine_new(config);
@@ -102,7 +116,10 @@ int64_t target_room(const struct target *target)
 {
     if (target->engine && !(engine_is_up(target->engine) && engine_admits(target->engine)))
         return 0;
-    if (target->destination && !gate_is_open(&target->gate) && target->gate.setbacks > 0)
+    if (target->bytes_in_flight >= MOST_BYTES_IN_FLIGHT ||
+        (target->broker && target->broker->health.state != HEALTH_UP))
+        return 0;
+    if (target->http && !gate_is_open(&target->gate) && target->gate.setbacks > 0)
         return gate_admits(&target->gate) || trial_hangs(target);
     return MAX(target->window - target->in_flight, 0);
 }

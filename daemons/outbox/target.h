@@ -1,6 +1,7 @@
 /* Where events go: an engine or a destination. Each has its own health and its own pace. */
 #pragma once
 
+#include "common/broker/broker.h"
 #include "common/child/gate.h"
 #include "common/child/metrics.h"
 #include "common/engine/engine.h"
@@ -12,12 +13,14 @@ struct target {
     struct engine *engine;
     const struct destination_config *destination;
 
-    /* A destination's; an engine has its own. */
+    struct broker_client *broker; /* for Kafka and AMQP */
+
+    /* An HTTP destination's; an engine has its own. */
     struct http_client *http;
     struct gate gate;
 
     int64_t parked; /* messages, as of the last survey */
-    int64_t in_flight;
+    int64_t in_flight, bytes_in_flight;
     int64_t window; /* 1 after a setback, and one more with each success */
 
     /* round.c */
@@ -29,7 +32,7 @@ struct target {
 extern struct outbox {
     const struct config *config;
     struct pg_pool *pool;
-    GPtrArray *targets;
+    GPtrArray *targets, *brokers;
     int64_t in_flight;
 } outbox;
 

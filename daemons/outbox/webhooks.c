@@ -43,7 +43,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
         delivery_stick(delivery, "dead", reason, detail);
 }
 
-void webhook_deliver(struct delivery *delivery)
+void webhook_send(struct delivery *delivery, const char *idempotency_key)
 {
     const struct destination_config *config = delivery->target->destination;
     const struct command *event = &delivery->command;
@@ -56,7 +56,8 @@ void webhook_deliver(struct delivery *delivery)
                                                     delivery->payload, strlen(delivery->payload))
                                      : NULL;
     const struct http_header headers[] = {
-        {"Idempotency-Key", event->id},
+        {"Idempotency-Key", idempotency_key},
+        {"traceparent", event->correlation_id},
         {"webhook-id", event->id},
         {"webhook-timestamp", now},
         {"webhook-signature", signature},

@@ -116,3 +116,14 @@ bool topic_wanted(const struct topic *topic)
 {
     return topic->demand->limit > 0 && !topic->demand->paused && !child_draining();
 }
+
+struct topic *topic_find(const char *engine, const char *type)
+{
+    const struct feed *feed;
+
+    ARRAY_EACH (feed, poller.feeds) {
+        if (same(feed->engine->config->name, engine))
+            return g_hash_table_lookup(feed->topics_by_name, type);
+    }
+    return NULL;
+}

@@ -78,5 +78,8 @@ void feeds_create(void);
 void feed_soon(struct feed *feed);
 void feeds_soon(void);
 
+/* NULL if that engine is not asked for that job type. */
+struct topic *topic_find(const char *engine, const char *type);
+
 /* Whether a job of this topic that arrives now is of use here. */
 bool topic_wanted(const struct topic *topic);

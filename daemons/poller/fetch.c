@@ -58,8 +58,8 @@ static int64_t window_room(const struct feed *feed)
 {
     if (feed->held_bytes >= WINDOW_BYTES)
         return 0;
-    return WINDOW_PER_CONNECTION * poller.config->database.pool - g_hash_table_size(feed->held) -
-           feed->reserved;
+    return MAX(WINDOW_PER_CONNECTION * poller.config->database.pool, 2 * poller.total_limit) -
+           g_hash_table_size(feed->held) - feed->reserved;
 }
 
 static bool has_room(const struct topic *topic)

@@ -2,9 +2,15 @@
 
 #include "common/base/log.h"
 #include "common/child/child.h"
+#include "common/engine/commands.h"
+#include "common/http/trace.h"
 #include "daemons/poller/report.h"
 
 #define LONGEST_BUSINESS_ID 4000
+
+/* When to resume a job that could not be: one that is still being let go of, and any other. */
+#define RESUME_SOON 50
+#define RESUME_LATER (2 * SECOND)
 
 /* Those at the executor, or waiting for the next one, by ticket. */
 static GHashTable *handed;
@@ -61,12 +67,54 @@ static void give_back(struct held *held)
     held_set_outcome(held, &(struct outcome){.kind = OUTCOME_RETURNED});
 }
 
-static void begin(struct held *held, bool wanted)
+static void hold(struct held *held)
 {
     g_hash_table_insert(held->topic->feed->held, (char *)held->job->id, held);
     held->topic->demand->held++;
     count_bytes(held, held->job->variables);
     report_begin(held);
+}
+
+static void tell_unresumed(const struct job *job, bool gone, int64_t again_in)
+{
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_UNRESUMED,
+                 &(struct unresumed){job->id, gone, again_in});
+}
+
+void held_resume(const struct job *job)
+{
+    struct topic *topic = topic_find(job->engine, job->type);
+    struct held *held;
+
+    if (!topic || topic->demand->paused || child_draining() || !engine_is_up(topic->feed->engine)) {
+        tell_unresumed(job, false, RESUME_LATER);
+        return;
+    }
+    if (g_hash_table_contains(topic->feed->held, job->id)) {
+        tell_unresumed(job, false, RESUME_SOON);
+        return;
+    }
+    held = g_new(struct held, 1);
+    *held = (struct held){message_copy(MESSAGE_JOB, job), topic,
+                          g_ref_string_new(or_else(job->worker, "")), .resuming = true,
+                          .locked_until = loop_now() + job->resumed};
+    hold(held);
+}
+
+void held_resumed(struct held *held)
+{
+    held->resuming = false;
+    if (held->gone || held->lost || child_draining()) {
+        tell_unresumed(held->job, held->gone, RESUME_LATER);
+        give_back(held);
+    } else {
+        hand_over(held);
+    }
+}
+
+static void begin(struct held *held, bool wanted)
+{
+    hold(held);
     if (wanted && topic_wanted(held->topic))
         hand_over(held);
     else
@@ -123,15 +171,19 @@ static const char *business_id(const struct job_config *config, const struct fet
 }
 
 static struct job *complete_job(struct topic *topic, const struct fetched_job *fetched,
-                                bool too_large)
+                                const struct delivery *delivery)
 {
     const struct demand *demand = topic->demand;
     struct job job = fetched->job;
+    g_autofree char *trace = g_strdup(json_string(fetched->variables, TRACE_VARIABLE));
     int64_t bytes;
 
     job.engine = topic->feed->engine->config->name;
     job.cluster = topic->feed->engine->cluster;
     job.business_id = business_id(demand->config, fetched);
+    job.worker = delivery->worker;
+    job.correlation_id = traceparent_checked(trace);
+    json_object_object_del(fetched->variables, TRACE_VARIABLE);
     job.variables = json_text(fetched->variables);
     job.headers = demand->wants_headers && fetched->headers ? json_text(fetched->headers) : NULL;
     job.problem = fetched->problem;
@@ -140,7 +192,7 @@ static struct job *complete_job(struct topic *topic, const struct fetched_job *f
         job.retries = demand->config->retries;
     bytes = (int64_t)(strlen(job.variables) + strlen(or_else(job.headers, "")));
     topic->job_bytes = MAX(bytes, topic->job_bytes - topic->job_bytes / 8);
-    if (too_large || bytes > LARGEST_VARIABLES) {
+    if (delivery->too_large || bytes > LARGEST_VARIABLES) {
         job.variables = job.headers = NULL;
         job.problem = "the job's variables are larger than the limit of 16 MiB";
     }
@@ -154,7 +206,7 @@ static void admit(struct topic *topic, const struct fetched_job *fetched,
     struct held *held = g_new0(struct held, 1);
 
     held->topic = topic;
-    held->job = complete_job(topic, fetched, delivery->too_large);
+    held->job = complete_job(topic, fetched, delivery);
     held->worker = g_ref_string_acquire(delivery->worker);
     held->locked_until = delivery->locked_at + topic->demand->config->lock;
     if (known)

@@ -17,6 +17,7 @@ struct held {
     char *worker;
     int64_t bytes;
     bool at_executor, runs_alone;
+    bool resuming; /* a deferred job, until a renewal has shown that it is still ours */
     struct outcome *outcome;
 
     /* The same job, fetched again while its outcome was on the way. */
@@ -44,6 +45,10 @@ struct held {
 
 /* Takes over what `fetched` owns. `topic` is NULL for a job that we did not ask for. */
 void held_admit(struct topic *topic, struct fetched_job *fetched, const struct delivery *delivery);
+
+/* Takes up a deferred job. The executor gets either the job or MESSAGE_UNRESUMED. */
+void held_resume(const struct job *job);
+void held_resumed(struct held *held);
 
 /* NULL unless the job is at the executor. */
 struct held *held_at_executor(int64_t ticket);

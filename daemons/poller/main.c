@@ -2,6 +2,7 @@
  */
 #include "common/base/log.h"
 #include "common/child/child.h"
+#include "common/engine/commands.h"
 #include "daemons/poller/held.h"
 #include "daemons/poller/keys.h"
 
@@ -29,6 +30,8 @@ static void on_subscription(void *arg, const union message *message)
 
     json_object_put(demand->variables);
     demand->variables = json_from(subscription->variables);
+    if (demand->variables)
+        json_object_array_add(demand->variables, json_object_new_string(TRACE_VARIABLE));
     demand->wants_headers = subscription->wants_headers;
     g_strlcpy(demand->fingerprint, subscription->fingerprint, sizeof demand->fingerprint);
 }
@@ -61,6 +64,11 @@ static void on_outcome(void *arg, const union message *message)
         log_fatal(EX_PROTOCOL, "the executor sent an outcome of an unknown kind");
     if (held)
         held_set_outcome(held, &message->outcome);
+}
+
+static void on_resume(void *arg, const union message *message)
+{
+    held_resume(&message->job);
 }
 
 /* A draining executor is not replaced. */
@@ -124,7 +132,8 @@ int main(void)
                                              [MESSAGE_CREDIT] = on_credit,
                                              [MESSAGE_RUNS_ALONE] = on_runs_alone,
                                              [MESSAGE_FIND_KEY] = on_find_key,
-                                             [MESSAGE_OUTCOME] = on_outcome},
+                                             [MESSAGE_OUTCOME] = on_outcome,
+                                             [MESSAGE_RESUME] = on_resume},
         .peers[ROLE_EXECUTOR].joined = held_executor_joined,
         .peers[ROLE_EXECUTOR].left = executor_left,
         .pause = set_paused,

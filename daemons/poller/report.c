@@ -101,7 +101,7 @@ static void finish_gone(struct held *held)
 /* Neither engine checks who gives a job back, so that needs a lock which is surely ours. */
 static bool nothing_to_say(const struct held *held)
 {
-    if (held->outcome->kind == OUTCOME_RETURNED)
+    if (held->outcome->kind == OUTCOME_RETURNED || held->outcome->kind == OUTCOME_PUT_OFF)
         return held->lost || held->locked_until - loop_now() < lock_period(held) / 4;
     return held->outcome->kind == OUTCOME_FAILURE && held->lost;
 }
@@ -163,6 +163,8 @@ void report_begin(struct held *held)
     held->link.data = held;
     timer_init(&held->timer, on_timer, held);
     note_lock(held, held->locked_until);
+    if (held->resuming)
+        held->renew_at = 0;
     advance(held, false);
 }
 
@@ -199,8 +201,17 @@ static void note_gone(struct held *held)
 /* The handler goes on; if another worker commits first, the record decides. */
 static void note_lost(struct held *held)
 {
-    log_event(LOG_WARNING, "lock_lost", JOB_FIELDS(held->job));
+    log_event(held->resuming ? LOG_DEBUG : LOG_WARNING, "lock_lost", JOB_FIELDS(held->job));
     held->lost = true;
+}
+
+static void after_renewal(struct held *held, bool answered)
+{
+    bool resumed = held->resuming && (answered || held->lost || held->gone);
+
+    advance(held, true);
+    if (resumed)
+        held_resumed(held);
 }
 
 static void on_renewed(void *arg, const struct engine_reply *reply)
@@ -226,7 +237,7 @@ static void on_renewed(void *arg, const struct engine_reply *reply)
         held->strikes = 0;
     }
     held->unexplained = false;
-    advance(held, true);
+    after_renewal(held, outdated || reply->verdict == VERDICT_OK);
 }
 
 /* The job fails with this many retries left. Each of them replays the outcome. */
@@ -263,7 +274,8 @@ static void finish_accepted(struct held *held)
 {
     log_event(LOG_DEBUG, "outcome_accepted", JOB_FIELDS(held->job));
     pass_on_answer(held, ANSWER_ACCEPTED, NULL);
-    if (held->outcome->kind == OUTCOME_FAILURE && held->outcome->retries > 0)
+    if (held->outcome->kind == OUTCOME_FAILURE ? held->outcome->retries > 0
+                                               : held->outcome->kind == OUTCOME_PUT_OFF)
         fetch_look_after(held->topic, held->outcome->retry_in);
     finish(held, held->outcome->kind == OUTCOME_COMPLETE);
 }
@@ -366,7 +378,7 @@ static void send_renewal(struct feed *feed, struct held *held)
     /* The job may be another worker's by now, and the renewal would not tell. */
     if (feed->engine->dialect->anonymous_locks && loop_now() >= held->locked_until) {
         note_lost(held);
-        advance(held, true);
+        after_renewal(held, false);
         return;
     }
     dequeue(held);
@@ -380,6 +392,8 @@ static void send_renewal(struct feed *feed, struct held *held)
 
 static void send_report(struct feed *feed, struct held *held)
 {
+    struct claim claim = {held->job, held->worker};
+
     /* Its lock may have run out in the queue. */
     if (nothing_to_say(held) || !may_report(held)) {
         advance(held, false);
@@ -388,8 +402,16 @@ static void send_report(struct feed *feed, struct held *held)
     dequeue(held);
     feed->reporting++;
     held->request = REQUEST_REPORT;
-    feed->engine->dialect->report(feed->engine, &(struct claim){held->job, held->worker},
-                                  held->outcome, report_timeout(held), on_reported, held);
+    /* A deferral has the name under which the job was handed over, and could not be resumed under
+     * another. */
+    if (held->outcome->kind == OUTCOME_PUT_OFF && !same(held->worker, held->job->worker))
+        held->outcome->kind = OUTCOME_RETURNED;
+    if (held->outcome->kind == OUTCOME_PUT_OFF)
+        feed->engine->dialect->renew(feed->engine, &claim, held->outcome->retry_in, on_reported,
+                                     held);
+    else
+        feed->engine->dialect->report(feed->engine, &claim, held->outcome, report_timeout(held),
+                                      on_reported, held);
 }
 
 void report_pump(struct feed *feed)

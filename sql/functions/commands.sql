@@ -14,10 +14,11 @@ begin
         perform lockstep.raise_bad_argument('the request', 'fit the limit of 2 MiB as JSON');
     end if;
     -- The repeat writes too, so that its answer waits for standbys as the first one did.
-    insert into lockstep.command_records as c (type, idempotency_key, business_id, request)
+    insert into lockstep.command_records as c (type, idempotency_key, business_id, request,
+        correlation_id)
     values (lockstep.checked_name(type, 'type'),
         lockstep.checked_name(idempotency_key, 'idempotency_key'),
-        lockstep.checked_option(business_id, 'business_id'), request)
+        lockstep.checked_option(business_id, 'business_id'), request, lockstep.correlation_id())
     on conflict on constraint command_records_pkey do update set replays = c.replays + 1
     returning * into v_command;
     if v_command.replays = 0 then
@@ -52,5 +53,6 @@ end
 $$;
 
 create or replace view lockstep.commands as
-select id, type, idempotency_key, business_id, request, response, replays, created_at, caller
+select id, type, idempotency_key, business_id, request, response, replays, created_at, caller,
+    correlation_id
 from lockstep.command_records;

@@ -20,6 +20,14 @@ create or replace function lockstep.checked_option(p_value text, p_what text)
 returns text language sql
 as $$ select case when $1 is not null then lockstep.checked_name($1, $2) end $$;
 
+-- The traceparent of the work that a handler runs for, or the one that an application has set.
+create or replace function lockstep.correlation_id()
+returns text language sql stable
+as $$
+    select coalesce(nullif(left(current_setting('lockstep.traceparent', true), 55), ''),
+                    (nullif(current_setting('lockstep.job', true), '')::text[])[5])
+$$;
+
 -- Held exclusively by an outbox daemon while it sleeps.
 create or replace function lockstep.outbox_doze_lock()
 returns bigint language sql immutable
@@ -77,10 +85,10 @@ begin
         return v_id;
     end if;
     insert into lockstep.outbox_queue (id, enqueued_at, not_before, due_at, expires_at, target, key,
-        kind, name, business_id, tenant, options, payload)
+        kind, name, business_id, tenant, correlation_id, options, payload)
     values (v_id, v_now, p_not_before, greatest(v_now, p_not_before),
         greatest(v_now, p_not_before) + p_ttl, p_target, p_key, p_kind, p_name, p_business_id,
-        p_tenant, p_options, v_payload);
+        p_tenant, lockstep.correlation_id(), p_options, v_payload);
     v_ignored := lockstep.wake_outbox();
     return v_id;
 end

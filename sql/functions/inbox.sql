@@ -23,11 +23,12 @@ declare
 begin
     perform lockstep.commit_durably();
     for e in select * from jsonb_to_recordset(p_events) as (source text, event_id text,
-        event_type text, business_id text, correlation_key text, problem text, forward jsonb, body text)
+        event_type text, business_id text, correlation_key text, correlation_id text, problem text,
+        forward jsonb, body text)
     loop
         insert into lockstep.inbox_records as r (source, event_id, event_type, business_id,
-            correlation_key, status, detail, forward, body)
-        values (e.source, e.event_id, e.event_type, e.business_id, e.correlation_key,
+            correlation_key, correlation_id, status, detail, forward, body)
+        values (e.source, e.event_id, e.event_type, e.business_id, e.correlation_key, e.correlation_id,
             case when e.problem is null then 'pending' else 'dead' end, e.problem, e.forward,
             decode(e.body, 'base64'))
         on conflict (source, event_id) do update set duplicates = r.duplicates + 1
@@ -36,6 +37,8 @@ begin
             insert into lockstep.inbox_queue (position, due_at, source, key, event_id)
             values (v_position, now(), e.source,
                 lockstep.inbox_key(e.business_id, e.correlation_key, e.event_id), e.event_id);
+        elsif v_duplicates = 0 then
+            perform lockstep.dead_letter(e.source, e.event_id, e.problem);
         end if;
         return next v_duplicates;
     end loop;
@@ -52,7 +55,7 @@ as $$ select convert_from(substr($1, case when substr($1, 1, 3) = '\xefbbbf' the
 create or replace function lockstep.due_events(
     p_source text, p_after text, p_room integer, p_held bigint[])
 returns table (key text, "position" bigint, event_id text, business_id text, attempts integer,
-               body text)
+               correlation_id text, body text)
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan
@@ -71,15 +74,16 @@ begin
         end if;
         key := v_head.key;
         continue when (v_head.due_at <= now() and v_head.position <> all (p_held)) is not true;
-        select r.position, r.event_id, r.business_id, r.attempts, encode(r.body, 'base64')
-        into "position", event_id, business_id, attempts, body
+        select r.position, r.event_id, r.business_id, r.attempts, r.correlation_id,
+            encode(r.body, 'base64')
+        into "position", event_id, business_id, attempts, correlation_id, body
         from lockstep.inbox_records r where r.source = p_source and r.event_id = v_head.event_id;
         return next;
         p_room := p_room - 1;
         v_bytes := v_bytes + octet_length(body);
         exit when p_room = 0 or v_bytes > 16777216;
     end loop;
-    return query select due_events.key, null::bigint, null, null, null::integer, null;
+    return query select due_events.key, null::bigint, null, null, null::integer, null, null;
 end
 $$;
 
@@ -149,6 +153,7 @@ set enable_seqscan = off
 as $$
 declare
     v_business_id text;
+    v_correlation_id text;
 begin
     perform from lockstep.inbox_queue
     where source = p_source and key = p_key and position = p_position and due_at <= now()
@@ -163,9 +168,14 @@ begin
         set status = case when p_retries > 0 then 'pending' else 'dead' end,
             attempts = attempts + p_spends::integer,
             detail = format('SQLSTATE %s: %s', p_sqlstate, p_message)
-        where source = p_source and event_id = p_event_id returning business_id into v_business_id;
+        where source = p_source and event_id = p_event_id
+        returning business_id, correlation_id into v_business_id, v_correlation_id;
         reference := lockstep.record_failure('inbox', p_event_id, p_source, v_business_id,
-            p_sqlstate, p_message, p_detail, p_context, p_retries);
+            p_sqlstate, p_message, p_detail, p_context, p_retries, v_correlation_id);
+        if p_retries = 0 then
+            perform lockstep.dead_letter(p_source, p_event_id,
+                'its handler failed with SQLSTATE ' || p_sqlstate);
+        end if;
         result := 'failed';
     end if;
 end
@@ -173,7 +183,7 @@ $$;
 
 create or replace view lockstep.inbox_events as
 select position, source, event_id, event_type, business_id, correlation_key, body, status, detail,
-    attempts, duplicates, received_at, finished_at
+    attempts, duplicates, received_at, finished_at, correlation_id
 from lockstep.inbox_records;
 
 -- Why an unfinished event waits, and how many it holds back.

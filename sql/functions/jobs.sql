@@ -42,14 +42,16 @@ end
 $$;
 
 -- Undoes whatever a handler may have left in the session. Deferred triggers go first, since
--- they are the handler's code too.
+-- they are the handler's code too. Returns what there is to log, as the members of a JSON object.
 create or replace function lockstep.close_job(p_durable boolean)
-returns void language plpgsql
+returns text language plpgsql
 as $$
 declare
     v_ignored text;
+    v_notes text;
 begin
     set constraints all immediate;
+    v_notes := current_setting('lockstep.notes', true);
     execute 'close all';
     reset session authorization;
     reset role;
@@ -60,18 +62,19 @@ begin
     v_ignored := pg_advisory_unlock_all();
     v_ignored := case when p_durable then lockstep.commit_durably()::text
                       else set_config('synchronous_commit', 'off', true) end;
+    return v_notes;
 end
 $$;
 
 -- For an event or a command, which have no engine or instance. Returns the reference.
 create or replace function lockstep.record_failure(
     p_origin text, p_id text, p_name text, p_business_id text, p_sqlstate text, p_message text,
-    p_detail text, p_context text, p_retries integer)
+    p_detail text, p_context text, p_retries integer, p_correlation_id text default null)
 returns bigint language sql
 as $$
     insert into lockstep.failure_records (engine, job_id, job_type, instance_id, business_id,
-        sqlstate, message, detail, context, retries)
-    values ($1, $2, $3, '', $4, $5, $6, $7, $8, $9) returning reference
+        sqlstate, message, detail, context, retries, correlation_id)
+    values ($1, $2, $3, '', $4, $5, $6, $7, $8, $9, $10) returning reference
 $$;
 
 -- For a job that was not new, or that failed: replays its stored outcome if there is one, else
@@ -80,8 +83,8 @@ $$;
 create or replace function lockstep.settle_job(
     p_engine text, p_job_id text, p_job_type text, p_instance_id text, p_process text,
     p_definition text, p_element text, p_business_key text, p_business_id text, p_tenant text,
-    p_operation text, p_cluster text, p_sqlstate text, p_message text, p_detail text,
-    p_context text, p_retries integer, p_error_code text,
+    p_operation text, p_cluster text, p_correlation_id text, p_sqlstate text, p_message text,
+    p_detail text, p_context text, p_retries integer, p_error_code text,
     out types text, out outcome text, out variables jsonb, out error_code text,
     out error_message text, out result text, out reference bigint)
 language plpgsql
@@ -106,8 +109,9 @@ begin
             return;
         end if;
         update lockstep.job_records r set replays = r.replays + 1
-        where r.job_id = p_job_id and r.engine = p_engine;
-        result := 'replayed';
+        where r.job_id = p_job_id and r.engine = p_engine and r.outcome <> 'defer';
+        result := case when v_record.outcome <> 'defer' then 'replayed'
+                       when p_sqlstate is distinct from 'LS007' then 'deferring' end;
     else
         select * into v_record from lockstep.job_records r
         where r.operation = p_operation and r.replay_of is null and r.outcome = 'complete';
@@ -122,18 +126,18 @@ begin
         if result is not null then
             insert into lockstep.job_records (engine, job_id, job_type, instance_id, process,
                 definition, element, business_key, business_id, tenant, operation, cluster,
-                replay_of, types, outcome, variables, error_code)
+                correlation_id, replay_of, types, outcome, variables, error_code)
             values (p_engine, p_job_id, p_job_type, p_instance_id, p_process, p_definition,
                 p_element, p_business_key, p_business_id, p_tenant, p_operation, p_cluster,
-                v_record.job_id, v_record.types, v_record.outcome, v_record.variables,
-                v_record.error_code);
+                p_correlation_id, v_record.job_id, v_record.types, v_record.outcome,
+                v_record.variables, v_record.error_code);
         end if;
     end if;
     if p_sqlstate is not null and coalesce(result, 'diverted') = 'diverted' then
         insert into lockstep.failure_records as f (engine, job_id, job_type, instance_id, process,
-            element, business_id, sqlstate, message, detail, context, retries)
+            element, business_id, correlation_id, sqlstate, message, detail, context, retries)
         values (p_engine, p_job_id, p_job_type, p_instance_id, p_process, p_element,
-            p_business_id, p_sqlstate, p_message, p_detail, p_context, p_retries)
+            p_business_id, p_correlation_id, p_sqlstate, p_message, p_detail, p_context, p_retries)
         returning f.reference into reference;
         result := coalesce(result, 'failed');
     end if;
@@ -191,10 +195,10 @@ $$;
 create or replace view lockstep.processed_jobs as
 select engine, job_id, job_type, instance_id, process, definition, element, business_id, tenant,
     outcome, variables, error_code, error_message, replays, replay_of, processed_at,
-    engine_answer, engine_detail, answered_at
+    engine_answer, engine_detail, answered_at, correlation_id
 from lockstep.job_records;
 
 create or replace view lockstep.job_failures as
 select reference, engine, job_id, job_type, instance_id, process, element, business_id,
-    sqlstate, message, detail, context, retries, failed_at
+    sqlstate, message, detail, context, retries, failed_at, correlation_id
 from lockstep.failure_records;

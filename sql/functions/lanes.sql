@@ -46,10 +46,10 @@ begin
     delete from lockstep.outbox_queue where ctid = p_address returning * into e;
     insert into lockstep.outbox_history (position, id, enqueued_at, not_before, expires_at, target,
         key, kind, name, business_id, tenant, options, payload, status, detail, attempts, doubts,
-        instance_id)
+        instance_id, correlation_id)
     values (e.position, e.id, e.enqueued_at, e.not_before, e.expires_at, e.target, e.key, e.kind,
         e.name, e.business_id, e.tenant, e.options, e.payload, p_status, p_detail, e.attempts,
-        e.doubts, p_instance_id);
+        e.doubts, p_instance_id, e.correlation_id);
     if e.kind = 'start' and p_status <> 'delivered' then
         delete from lockstep.links where event_id = e.id;
     end if;

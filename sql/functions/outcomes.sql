@@ -13,6 +13,24 @@ create or replace function lockstep.fail(message text, retry_in interval default
 returns lockstep.outcome language sql immutable
 as $$ select row('fail', null, null, $1, $2)::lockstep.outcome $$;
 
+-- Commits, and leaves the answer to lockstep.resolve_job. A bare literal is read as an interval.
+create or replace function lockstep.defer(deadline interval)
+returns lockstep.outcome language sql immutable
+as $$ select row('defer', jsonb_build_object('wait', date_part('epoch', $1)), null, null, $1)::lockstep.outcome $$;
+
+create or replace function lockstep.defer(deadline text)
+returns lockstep.outcome language sql stable
+as $$ select lockstep.defer($1::interval) $$;
+
+create or replace function lockstep.defer(deadline timestamptz)
+returns lockstep.outcome language sql stable
+as $$ select lockstep.defer(case when $1 is not null then greatest($1 - now(), '1ms') end) $$;
+
+-- Stands in for "apply" where a handler outside the database has none.
+create or replace function lockstep.keep_result()
+returns void language sql immutable
+as $$ select $$;
+
 -- For an event's handler: commits, and marks the event as ignored.
 create or replace function lockstep.ignore(reason text)
 returns lockstep.outcome language sql immutable
@@ -40,6 +58,8 @@ begin
         when p_kind is null then 'the handler returned NULL, not an outcome'
         when jsonb_typeof(p_variables) not in ('object', 'null')
             then format('the variables are a JSON %s, not an object', jsonb_typeof(p_variables))
+        when p_kind = 'defer' then 'lockstep.defer takes a deadline within a year from now, and is '
+            'for the SQL handler of a job type without an idempotency_key'
         when p_kind = 'reject' then 'lockstep.reject takes a status from 400 to 499'
         when p_kind = 'bpmn_error' and coalesce(p_code, '') = '' then 'the BPMN error has no code'
         else format('this kind of handler has no outcome %L', p_kind) end;

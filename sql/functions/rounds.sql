@@ -66,6 +66,11 @@ begin
 end
 $$;
 
+-- For an event that is the first link of its chain.
+create or replace function lockstep.new_correlation_id(p_id uuid)
+returns text language sql immutable
+as $$ select '00-' || encode(uuid_send($1), 'hex') || '-' || right(encode(uuid_send($1), 'hex'), 16) || '-00' $$;
+
 -- The attempt is committed before anything is sent. Returns what the daemon must know of the event.
 create or replace function lockstep.outbox_claim(
     p_address tid, p_engine text, p_lease interval, p_round bigint)
@@ -81,7 +86,8 @@ begin
         status = case when sending and kind = 'start' then 'unknown' else status end,
         round = case when cleared or holds_lane then round else p_round end,
         sending = true, holds_lane = true, claims = claims + 1, due_at = v_now + p_lease,
-        first_claimed_at = coalesce(first_claimed_at, v_now)
+        first_claimed_at = coalesce(first_claimed_at, v_now),
+        correlation_id = coalesce(correlation_id, lockstep.new_correlation_id(id))
     where ctid = p_address returning * into e;
     if e.kind in ('start', 'cancel') then
         select * into v_link from lockstep.links l
@@ -91,14 +97,15 @@ begin
         order by l.started_at desc, l.position desc limit 1;
     end if;
     if e.kind = 'start' and p_engine is not null then
-        insert into lockstep.links (event_id, position, engine, process, business_id, tenant)
-        values (e.id, e.position, p_engine, e.name, e.business_id, e.tenant)
+        insert into lockstep.links (event_id, position, engine, process, business_id, tenant,
+            correlation_id)
+        values (e.id, e.position, p_engine, e.name, e.business_id, e.tenant, e.correlation_id)
         on conflict (event_id) do nothing;
     end if;
     return json_build_object(
         'id', e.id, 'key', e.key, 'siding', e.siding, 'position', e.position, 'claims', e.claims,
         'kind', e.kind, 'name', e.name, 'business_id', e.business_id, 'tenant', e.tenant,
-        'options', e.options, 'status', e.status, 'attempts', e.attempts, 'doubts', e.doubts,
+        'correlation_id', e.correlation_id, 'options', e.options, 'status', e.status, 'attempts', e.attempts, 'doubts', e.doubts,
         'progress', e.progress, 'age', lockstep.milliseconds(v_now - e.first_claimed_at),
         'ttl', lockstep.milliseconds(e.expires_at - v_now),
         'link', case when v_link.event_id is not null then json_build_object(
@@ -129,6 +136,7 @@ declare
     v_first timestamptz;
     v_scan interval;
     v_room integer;
+    v_bytes bigint := 0;
     v_busy boolean := false;
 begin
     perform lockstep.outbox_lock(), lockstep.commit_durably();
@@ -173,7 +181,8 @@ begin
                 payload := e.payload;
                 return next;
                 v_room := v_room - 1;
-                exit when v_room = 0;
+                v_bytes := v_bytes + octet_length(payload);
+                exit when v_room = 0 or v_bytes > 16777216;
             end if;
         end loop;
         facts := json_build_object(

@@ -84,8 +84,11 @@ as $$
             then 'is STRICT, so a null variable would complete the job without running it'
         when exists (select from lockstep.function_arguments(p_function)
                      where lockstep.type_kind(type) = 'context'
-                         and type <> ('lockstep.' || p_use)::regtype)
-            then format('asks for the wrong context: here it is lockstep.%s', p_use)
+                         and type <> ('lockstep.' || replace(p_use, 'apply', 'job'))::regtype)
+            then format('asks for the wrong context: here it is lockstep.%s',
+                        replace(p_use, 'apply', 'job'))
+        when p_use <> 'apply' and 'lockstep.outcome'::regtype = any (p_function.proargtypes)
+            then 'takes a lockstep.outcome, which only a function named by apply is given'
         when p_function.provariadic <> 0 then 'is VARIADIC; take an array instead'
         when not has_schema_privilege(p_function.pronamespace, 'usage')
             then format('is in a schema on which role %I lacks USAGE: grant it', current_user)
@@ -136,7 +139,8 @@ as $$
           where is_input) as inputs
 $$;
 
--- The select list "types, outcome, variables, error_code, error_message" over the row r.
+-- The select list "types, outcome, variables, error_code, error_message" over the row r. For
+-- "apply" there is also the row "given": the result that r is laid over.
 create or replace function lockstep.describe_result(
     p_function pg_proc, p_camel boolean, p_use text)
 returns text language sql stable
@@ -156,6 +160,8 @@ as $$
         from results group by n / 50 order by n / 50
     )
     select case
+        when lockstep.type_kind(p_function.prorettype) = 'void' and p_use = 'apply'
+            then 'null, given.kind, given.variables, given.error_code, given.message'
         when lockstep.type_kind(p_function.prorettype) = 'void'
                 or p_use = 'event' and lockstep.type_kind(p_function.prorettype) <> 'outcome'
             then $list$null, 'complete', null::jsonb, null, null$list$
@@ -166,18 +172,25 @@ as $$
                  else lockstep.raise_outcome(r.kind, r.variables, r.error_code, r.message, r.delay)
             end,
             nullif(r.variables, 'null'), r.error_code, r.message$list$, case p_use
-                when 'job' then $if$r.kind = 'bpmn_error' and r.error_code <> ''$if$
+                when 'job' then $if$r.kind = 'bpmn_error' and r.error_code <> ''
+                    or r.kind = 'defer' and r.delay between '1ms' and '366d' and $11 is null$if$
+                when 'apply' then $if$r.kind = 'bpmn_error' and r.error_code <> ''$if$
                 when 'event' then $if$r.kind = 'ignore'$if$
                 else 'false' end)
-        when not exists (select from results) then $list$null,
+        when not exists (select from results) then format($list$null,
             case when coalesce(jsonb_typeof(r::jsonb), 'null') in ('object', 'null')
-                 then 'complete'
+                 then %s
                  else lockstep.raise_outcome('complete', r::jsonb, null, null, null) end,
-            nullif(r::jsonb, 'null'), null, null$list$
-        else format($list$%L, 'complete', %s, null, null$list$,
+            %scoalesce(nullif(r::jsonb, 'null'), %s), %s$list$, base.kind, base.variables,
+            case p_use when 'apply' then $v$'{}'$v$ else 'null' end, base.error)
+        else format($list$%4$L, %1$s, %2$s%5$s, %3$s$list$, base.kind, base.variables, base.error,
             (select jsonb_object_agg(variable, kind) from results
              where kind in ('smallint', 'bigint', 'double', 'instant', 'bytes', 'xml', 'json')),
             (select string_agg(object, ' || ') from objects)) end
+    from (values (true, 'given.kind', $v$coalesce(given.variables, '{}') || $v$,
+                  'given.error_code, given.message'),
+                 (false, $v$'complete'$v$, '', 'null, null')) as base (applies, kind, variables, error)
+    where base.applies = (p_use = 'apply')
 $$;
 
 -- The functions that a name in the config stands for. Raises if it is not a name.
@@ -214,6 +227,7 @@ begin
     v_name := format('%s.%I', v_function.pronamespace::regnamespace, v_function.proname);
     return jsonb_build_object(
         'name', v_name,
+        'may_defer', p_use = 'job' and v_function.prorettype = 'lockstep.outcome'::regtype,
         'inputs', lockstep.describe_inputs(v_function, p_camel),
         'result', lockstep.describe_result(v_function, p_camel, p_use),
         -- New arguments make a new function, which the old call might still fit without an error.

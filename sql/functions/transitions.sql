@@ -53,10 +53,15 @@ declare
     v_command text[] := nullif(current_setting('lockstep.command', true), '');
 begin
     insert into lockstep.transition_records (entity, entity_id, business_id, from_status, to_status,
-        version, reason, actor, job_id, instance_id, element, command_id)
+        version, reason, actor, job_id, instance_id, element, command_id, correlation_id)
     values ((pg_identify_object('pg_class'::regclass, p_table, 0)).identity, p_id,
         coalesce(v_job[4], v_command[2], p_id), p_from, p_to, p_version, p_reason,
-        coalesce(p_actor, current_user), v_job[1], v_job[2], v_job[3], v_command[1]::uuid);
+        coalesce(p_actor, current_user), v_job[1], v_job[2], v_job[3], v_command[1]::uuid,
+        lockstep.correlation_id());
+    if v_job is not null then
+        perform set_config('lockstep.notes', format('"command":%s,"from":%s,"to":%s',
+            to_json(coalesce(v_command[1], '')), to_json(coalesce(p_from, '')), to_json(p_to)), true);
+    end if;
 end
 $$;
 

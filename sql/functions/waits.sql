@@ -8,10 +8,12 @@ as $$
 declare
     v_id uuid;
 begin
-    insert into lockstep.command_records (type, caller, idempotency_key, business_id, request)
-    values (p_name, p_caller, p_key, p_business_id, p_request)
+    insert into lockstep.command_records (type, caller, idempotency_key, business_id, request,
+        correlation_id)
+    values (p_name, p_caller, p_key, p_business_id, p_request, lockstep.correlation_id())
     on conflict do nothing returning id into v_id;
-    perform set_config('lockstep.command', array[v_id::text, p_business_id]::text, true);
+    perform set_config('lockstep.command', array[v_id::text, p_business_id]::text, true),
+        set_config('lockstep.notes', format('"command":"%s"', v_id), true);
     return v_id is not null;
 end
 $$;

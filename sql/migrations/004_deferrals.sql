@@ -2,13 +2,13 @@
 create table lockstep.deferrals (
     deferred_at timestamptz not null default now(),
     deadline timestamptz not null,
-    due_at timestamptz, -- when to take the job up again; NULL unless it is out
+    due_at timestamptz, -- when to take the job up again; the deadline while it waits
     gone boolean not null default false,
     job_id text collate "C" primary key,
     engine text collate "C" not null,
     job_type text collate "C" not null,
     instance_id text not null,
-    business_id text,
+    business_id text collate "C",
     event_id uuid,  -- the outbox event that dispatched it
     target text collate "C",
     job jsonb       -- as it was fetched, with the name that it is locked under
@@ -33,5 +33,6 @@ create table lockstep.job_claims (
     claimed_at timestamptz not null default now(),
     replays integer not null default 0,
     key text collate "C" primary key,
+    business_id text collate "C",
     result jsonb
 );

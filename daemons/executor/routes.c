@@ -1,0 +1,47 @@
+#include "daemons/executor/routes.h"
+
+#include "common/base/text.h"
+#include "common/handler/contract.h"
+
+#define LONGEST_ROUTE 300
+
+static struct job_type *find_route(const struct job_type *type, const struct job *job,
+                                   char **problem)
+{
+    g_autoptr(json_object) headers = json_from(job->headers);
+    g_autofree char *connector = contract_header(headers, HEADER_CONNECTOR);
+    g_autofree char *action = contract_header(headers, HEADER_ACTION);
+    g_autofree char *version = contract_header(headers, HEADER_VERSION);
+    g_autofree char *pair = NULL, *triple = NULL, *shown = NULL;
+    struct job_type *route = NULL;
+
+    if (!connector || !action) {
+        *problem = g_strdup_printf("the task has no %s, so no handler can be chosen",
+                                   connector ? HEADER_ACTION : HEADER_CONNECTOR);
+        return NULL;
+    }
+    pair = g_strjoin("/", connector, action, NULL);
+    triple = g_strjoin("/", pair, version, NULL);
+    /* With a slash in it, an action could pass for another and its version. */
+    if (!strchr(connector, '/') && !strchr(action, '/') &&
+        !(route = g_hash_table_lookup(type->routes, triple)))
+        route = g_hash_table_lookup(type->routes, pair);
+    if (route || (route = g_hash_table_lookup(type->routes, "*")))
+        return route;
+    shown = text_cut(triple, LONGEST_ROUTE);
+    *problem = g_strconcat("there is no handler for ", shown, NULL);
+    return NULL;
+}
+
+struct task *routes_admit(const struct job *job, struct job_type *type)
+{
+    g_autofree char *problem = NULL;
+    struct job_type *route;
+    struct job unrouted = *job;
+
+    if (!type->routes || job->problem)
+        return task_new(job, type);
+    route = find_route(type, job, &problem);
+    unrouted.problem = problem;
+    return task_new(&unrouted, route ? route : type);
+}

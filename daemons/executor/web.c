@@ -1,0 +1,64 @@
+/* Calls to a handler that is a web service. */
+#include "common/base/text.h"
+#include "common/http/client.h"
+#include "common/http/signature.h"
+#include "daemons/executor/service.h"
+
+#define LONGEST_RETRY_AFTER HOUR
+
+static bool is_outage(const struct http_reply *reply)
+{
+    if (reply->result != HTTP_ANSWERED)
+        return reply->result != HTTP_TOO_LARGE && reply->result != HTTP_TIMED_OUT;
+    return reply->status == 429 || reply->status == 502 || reply->status == 503;
+}
+
+static void on_reply(void *arg, const struct http_reply *reply)
+{
+    struct task *task = arg;
+    g_autofree char *status = g_strdup_printf("the handler answered HTTP %ld", reply->status);
+    g_autoptr(GError) error = NULL;
+    json_object *result;
+
+    if (is_outage(reply))
+        service_away(task, reply->result == HTTP_UNTRUSTED ? HEALTH_REFUSED : HEALTH_AWAY,
+                     reply->result == HTTP_ANSWERED ? status : reply->reason,
+                     MIN(reply->retry_after, LONGEST_RETRY_AFTER));
+    else if (reply->result == HTTP_TIMED_OUT)
+        service_failed(task, "the handler did not answer within its timeout", NULL);
+    else if (reply->status / 100 != 2)
+        service_failed(task, status, reply->body->str);
+    else if ((result = service_read_answer(task, reply->body, &error)))
+        service_answered(task, result);
+    else
+        service_failed(task, error->message, reply->body->str);
+}
+
+void web_call(struct task *task)
+{
+    const struct job_config *config = task->type->config;
+    const char *body = json_text(task->contract),
+               *key = json_string(task->contract, "idempotencyKey");
+    const char *now = NUMBER(g_get_real_time() / G_USEC_PER_SEC);
+    g_autofree char *bearer = config->token ? g_strconcat("Bearer ", config->token, NULL) : NULL;
+    g_autofree char *signature =
+        config->secret ? webhook_sign(config->secret, key, now, body, strlen(body)) : NULL;
+    const struct http_header headers[] = {
+        {"Idempotency-Key", key},
+        {"traceparent", task->job->correlation_id},
+        {"webhook-id", signature ? key : NULL},
+        {"webhook-timestamp", signature ? now : NULL},
+        {"webhook-signature", signature},
+        {NULL},
+    };
+
+    http_send(task->type->service->http,
+              &(struct http_request){.method = "POST",
+                                     .url = config->http,
+                                     .authorization = bearer,
+                                     .content_type = "application/json",
+                                     .headers = headers,
+                                     .body = body,
+                                     .timeout = config->timeout},
+              on_reply, task);
+}
