@@ -1,36 +1,15 @@
 """Both example applications, on the demo's shop, as a role that has only what role.sql grants."""
 
 import json
-import os
 import subprocess
 import sys
-import uuid
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CHECKOUT, maven
-from harness.lockstep import Lockstep
-from harness.postgres import Postgres
-from harness.processes import LOOPBACK
+from examples.shop import EXAMPLES, ROLE, jdbc_url, new_order
+from harness import maven
 from harness.waiting import PATIENCE
-
-PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
-EXAMPLES = CHECKOUT / "contrib/examples"
-ROLE = "shop_app"
-
-
-@pytest.fixture(scope="module")
-def shop():
-    with Postgres() as postgres:
-        database = postgres.create_database("shop")
-        with Lockstep(PREFIX, {"database": {"conninfo": database.conninfo}}) as lockstep:
-            lockstep.ctl("migrate")
-        database.execute((CHECKOUT / "contrib/demo/shop.sql").read_text())
-        database.execute((EXAMPLES / "role.sql").read_text())
-        database.execute("insert into shop.products values ('mug', 7.50, 10, 10)")
-        yield database
 
 
 @pytest.fixture(scope="module", params=["mybatis", "psycopg"])
@@ -39,18 +18,16 @@ def command(request, shop):
         conninfo = replace(shop, user=ROLE).conninfo
         return [sys.executable, EXAMPLES / "psycopg/submit_order.py", conninfo]
     classpath = maven.build(EXAMPLES / "mybatis", "example-mybatis")
-    url = f"jdbc:postgresql://{LOOPBACK}:{shop.port}/{shop.name}?user={ROLE}"
-    return ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, "shop.SubmitOrder", url]
+    return ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, "shop.SubmitOrder", jdbc_url(shop)]
 
 
 class Order:
     """A new draft, with idempotency keys of its own."""
 
     def __init__(self, shop, command):
-        self.id = f"order-{uuid.uuid4().hex}"
+        self.id = new_order(shop)
         self._shop = shop
         self._command = command
-        shop.execute("insert into shop.orders (id, sku, quantity) values (%s, 'mug', 1)", self.id)
 
     def _run(self, version, key, status):
         command = [*self._command, self.id, str(version), f"{self.id}/{key}"]
