@@ -32,7 +32,7 @@ def test_only_named_variables_are_fetched_and_none_is_echoed(app, proxy):
     (fetch,) = proxy.seen(proxy.delivery)
     (completion,) = proxy.seen(proxy.complete)
     requested = proxy.wire.requested_variables(fetch)
-    assert requested - {"lockstepEventId"} == {"firstName", "lastName"}
+    assert requested - {"lockstepEventId", "lockstepTraceparent"} == {"firstName", "lastName"}
     assert proxy.wire.sent_variables(completion) == {"fullName"}
 
 

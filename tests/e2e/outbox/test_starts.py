@@ -23,7 +23,11 @@ def test_a_start_makes_a_linked_instance(db, deploy, engine, lockstep, order, ou
 
     instance = event["instance_id"]
     assert engine.instances(process) == [Instance(instance, 1, "active")]
-    assert engine.variables(instance) == VARIABLES | {"lockstepEventId": event["id"]}
+    trace = event["id"].replace("-", "")
+    assert engine.variables(instance) == VARIABLES | {
+        "lockstepEventId": event["id"],
+        "lockstepTraceparent": f"00-{trace}-{trace[16:]}-00",
+    }
     assert (event["kind"], event["name"], event["key"]) == ("start", process, order)
     assert (event["payload"], event["attempts"]) == (VARIABLES, 0)
     assert event["enqueued_at"] < event["finished_at"]
