@@ -9,6 +9,7 @@ libcommon_a_SOURCES = \
 	common/broker/amqp_link.h \
 	common/broker/broker.c common/broker/broker.h \
 	common/child/child.c common/child/child.h \
+	common/child/confine.c common/child/confine.h \
 	common/child/gate.c common/child/gate.h \
 	common/child/health.c common/child/health.h \
 	common/child/metrics.c common/child/metrics.h \

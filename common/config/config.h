@@ -242,6 +242,7 @@ struct config {
     GPtrArray *lists;
 };
 
+#define CONFIG_BLANK 1 /* the error's code for files that hold no setting at all */
 enum config_extent {
     CONFIG_WHOLE,
     CONFIG_SOCKET_ONLY

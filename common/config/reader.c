@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define LARGEST_FILE (4 * MIB)
 #define SECRET_SUFFIX "_file"
@@ -126,12 +127,22 @@ static const struct setting *find_secret_file(enum section_kind kind, const char
     return NULL;
 }
 
+/* systemd's LoadCredential= provides a copy of a file that may be closed to this user. */
+static const char *folder_of_credential(const char *name)
+{
+    const char *folder = getenv("CREDENTIALS_DIRECTORY");
+    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
+
+    return path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? folder : NULL;
+}
+
 /* Paths count from the main file's folder, so that they mean the same from any working folder. */
 static const char *absolute_path(struct source *source, const char *path)
 {
     g_autofree char *main_file = g_canonicalize_filename(source->path, NULL);
     g_autofree char *folder = g_path_get_dirname(main_file);
-    g_autofree char *absolute = g_canonicalize_filename(path, folder);
+    g_autofree char *absolute =
+        g_canonicalize_filename(path, or_else(folder_of_credential(path), folder));
 
     return *path ? source_keep(source, absolute) : "";
 }
