@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/loop.h"
+#include "common/child/confine.h"
 #include "common/child/metrics.h"
 #include "common/ipc/wiring.h"
 
@@ -101,6 +102,7 @@ int child_main(const struct child_role *role)
         .closed = supervisor_closed,
     };
 
+    confine();
     if (fcntl(SUPERVISOR_FD, F_SETFD, FD_CLOEXEC) < 0 || fcntl(WIRING_FD, F_SETFD, FD_CLOEXEC) < 0)
         log_fatal(EX_USAGE, "this program is started by lockstepd");
     signal(SIGPIPE, SIG_IGN);

@@ -7,9 +7,13 @@
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <fcntl.h>
 
 #define LARGEST_HEADERS 16384
 #define IDLE_SECONDS 10
+
+static struct evhttp *server;
+static struct evhttp_bound_socket *bound;
 
 static void respond(struct evhttp_request *request, bool good, const char *type, const char *body)
 {
@@ -47,13 +51,22 @@ static void on_metrics(struct evhttp_request *request, void *arg)
     status_request(answer_metrics, request);
 }
 
-bool admin_listen(const char *address, GError **error)
+void admin_follow_crew(void)
 {
-    struct evhttp *server;
     int fd;
 
-    if (!listener_open(address, "admin_listen", &fd, error))
-        return false;
+    if (bound)
+        evhttp_del_accept_socket(server, g_steal_pointer(&bound));
+    /* evhttp closes what it is given. */
+    fd = fcntl(crew.ports->fds[PORT_ADMIN], F_DUPFD_CLOEXEC, 0);
+    if (fd >= 0)
+        bound = evhttp_accept_socket_with_handle(server, fd);
+    if (bound)
+        listener_rest_on_error(evhttp_bound_socket_get_listener(bound));
+}
+
+void admin_init(void)
+{
     server = evhttp_new(loop_base());
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server, LARGEST_HEADERS);
@@ -62,7 +75,5 @@ bool admin_listen(const char *address, GError **error)
     evhttp_set_cb(server, "/healthz", on_health, NULL);
     evhttp_set_cb(server, "/readyz", on_readiness, NULL);
     evhttp_set_cb(server, "/metrics", on_metrics, NULL);
-    listener_rest_on_error(
-        evhttp_bound_socket_get_listener(evhttp_accept_socket_with_handle(server, fd)));
-    return true;
+    admin_follow_crew();
 }

@@ -1,6 +1,7 @@
 /* The admin listener: /healthz, /readyz and /metrics. It changes nothing and asks for no login. */
 #pragma once
 
-#include "common/base/base.h"
+void admin_init(void);
 
-bool admin_listen(const char *address, GError **error);
+/* Accepts on the admin port of the crew in office, and no longer on an earlier one. */
+void admin_follow_crew(void);

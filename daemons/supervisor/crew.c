@@ -2,11 +2,7 @@
 
 #include "common/base/backoff.h"
 #include "common/base/log.h"
-#include "common/http/listener.h"
 #include "daemons/supervisor/exposition.h"
-
-#include <fcntl.h>
-#include <unistd.h>
 
 #define FIRST_RESTART 100
 #define LONGEST_RESTART (30 * SECOND)
@@ -27,7 +23,7 @@ static struct timer drain_deadline;
 
 static struct {
     struct config *config;
-    int listener;
+    struct ports *ports;
     void (*done)(const char *problem);
     struct timer ping;
 } replacement;
@@ -82,7 +78,7 @@ static void fill_post(void *arg)
 {
     struct post *post = arg;
 
-    post->process = process_start(role_of(post), crew.config, crew.listener);
+    post->process = process_start(role_of(post), crew.config, crew.ports->fds[PORT_INBOX]);
     if (!post->process)
         restart_later(post, false);
 }
@@ -93,19 +89,16 @@ static void end_replacement(const char *problem)
         if (post->candidate)
             process_drain(g_steal_pointer(&post->candidate));
     }
-    if (replacement.listener >= 0)
-        close(replacement.listener);
     timer_stop(&replacement.ping);
     g_clear_pointer(&replacement.config, config_free);
+    g_clear_pointer(&replacement.ports, ports_free);
     replacement.done(problem);
 }
 
 static void install_candidates(void)
 {
-    int old_listener = crew.listener;
-
-    crew.listener = replacement.listener;
-    replacement.listener = old_listener;
+    ports_free(crew.ports);
+    crew.ports = g_steal_pointer(&replacement.ports);
     config_free(crew.config);
     crew.config = g_steal_pointer(&replacement.config);
     log_set_level(config_log_priority(crew.config));
@@ -157,6 +150,7 @@ static void on_ended(struct process *process)
     }
     if (post->process == process) {
         post->process = NULL;
+        crew.misconfigured |= process->misconfigured;
         if (loop_now() - process->started_at > HEALTHY_SPELL)
             post->failures = 0;
         if (!crew.stopping)
@@ -175,22 +169,15 @@ static void ping_candidates(void *arg)
     timer_start(&replacement.ping, CANDIDATE_PING);
 }
 
-void crew_replace(struct config *config, void (*done)(const char *problem))
+void crew_replace(struct config *config, struct ports *ports, void (*done)(const char *problem))
 {
-    g_autoptr(GError) error = NULL;
-
     replacement.config = config;
+    replacement.ports = ports;
     replacement.done = done;
-    if (same(config->inbox.listen, crew.config->inbox.listen))
-        replacement.listener = fcntl(crew.listener, F_DUPFD_CLOEXEC, 0);
-    else if (!listener_open(config->inbox.listen, "listen", &replacement.listener, &error))
-        end_replacement(error->message);
-    if (error)
-        return;
     EACH_POST (post) {
         if (!config_needs(config, role_of(post)))
             continue;
-        post->candidate = process_start(role_of(post), config, replacement.listener);
+        post->candidate = process_start(role_of(post), config, ports->fds[PORT_INBOX]);
         if (!post->candidate) {
             end_replacement("a new child could not be started; see the log");
             return;
@@ -249,11 +236,10 @@ bool crew_healthy(void)
     return true;
 }
 
-bool crew_start(struct config *config, callback *changed, GError **error)
+void crew_start(struct config *config, struct ports *ports, callback *changed)
 {
     crew.config = config;
-    if (!listener_open(config->inbox.listen, "listen", &crew.listener, error))
-        return false;
+    crew.ports = ports;
     crew.paused = json_object_new_object();
     on_changed = changed;
     processes_init(on_reported, on_ended);
@@ -266,5 +252,4 @@ bool crew_start(struct config *config, callback *changed, GError **error)
         exposition_count(METRIC_RESTARTS, role_name(role_of(post)), 0);
         fill_post(post);
     }
-    return true;
 }

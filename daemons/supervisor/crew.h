@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/base/loop.h"
+#include "daemons/supervisor/ports.h"
 #include "daemons/supervisor/process.h"
 
 struct post {
@@ -16,21 +17,23 @@ struct post {
 
 extern struct crew {
     struct config *config;
-    int listener; /* the inbox's, or -1. Held here, it stays open through restarts and reloads. */
+    struct ports *ports;
     struct post posts[ROLE_COUNT];
     json_object *paused; /* job type to true */
     bool all_paused;     /* which also holds for types that a reload adds */
+    bool misconfigured;  /* a child in office has found its settings unusable */
     bool stopping, stopped;
 } crew;
 
-/* Takes over the config. `changed` follows every report and every change of a child. */
-bool crew_start(struct config *config, callback *changed, GError **error);
+/* Takes over the config and the ports. `changed` follows every report and every change of a child.
+ */
+void crew_start(struct config *config, struct ports *ports, callback *changed);
 
 /*
- * Starts new children with this config, which it takes over. Only when they are running do the
- * old ones drain; otherwise the old ones stay, and `done` is told why.
+ * Starts new children with this config and these ports, which it takes over. Only when they are
+ * running do the old ones drain; otherwise the old ones stay, and `done` is told why.
  */
-void crew_replace(struct config *config, void (*done)(const char *problem));
+void crew_replace(struct config *config, struct ports *ports, void (*done)(const char *problem));
 
 /* One job type, or all of them for NULL. */
 void crew_pause(const char *type, bool paused);

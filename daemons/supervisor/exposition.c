@@ -47,6 +47,21 @@ static void set_gauge(enum metric metric, const char *label, int64_t value)
     exposition_count(metric, label, (double)value);
 }
 
+static void read_reconciler_gauges(json_object *reconciler)
+{
+    json_object *group;
+
+    if (json_member(reconciler, "pass_age_ms"))
+        exposition_count(METRIC_PASS_AGE, NULL,
+                         (double)json_integer(reconciler, "pass_age_ms") / SECOND);
+    JSON_EACH (group, json_member(reconciler, "findings")) {
+        g_autofree char *series = metrics_series(METRIC_FINDINGS_OPEN, json_string(group, "kind"),
+                                                 json_string(group, "severity"));
+
+        add_to_series(METRIC_FINDINGS_OPEN, series, (double)json_integer(group, "count"));
+    }
+}
+
 static void read_gauges(json_object *status)
 {
     json_object *database = json_member(status, "database");
@@ -63,6 +78,7 @@ static void read_gauges(json_object *status)
     set_gauge(METRIC_OUTBOX_PENDING, NULL, json_integer(outbox, "pending"));
     exposition_count(METRIC_OUTBOX_OLDEST, NULL,
                      (double)json_integer(outbox, "oldest_ms") / SECOND);
+    read_reconciler_gauges(json_member(status, "reconciler"));
     json_object_object_foreach (json_member(status, "engines"), name, engine)
         set_gauge(METRIC_ENGINE_UP, name, same(json_string(engine, "state"), "up"));
     json_object_object_foreach (json_member(status, "jobs"), type, job) {

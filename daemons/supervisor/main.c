@@ -1,9 +1,11 @@
 /* lockstepd: reads the config, and starts and watches the daemons that do the work. */
 #include "common/base/log.h"
+#include "common/child/confine.h"
 #include "daemons/supervisor/admin.h"
 #include "daemons/supervisor/control.h"
 #include "daemons/supervisor/crew.h"
 #include "daemons/supervisor/reload.h"
+#include "daemons/supervisor/secrets.h"
 #include "daemons/supervisor/status.h"
 
 #include <signal.h>
@@ -12,6 +14,9 @@
 #include <sys/resource.h>
 #include <sysexits.h>
 #include <systemd/sd-daemon.h>
+
+/* What a stop may take beyond drain_timeout. */
+#define STOP_MARGIN (10 * SECOND)
 
 static struct timer heartbeat;
 static int64_t watchdog_interval = SECOND;
@@ -49,6 +54,8 @@ static void on_crew_changed(void *arg)
     static bool announced;
 
     status_note_report();
+    if (!announced && crew.misconfigured)
+        log_fatal(EX_CONFIG, "a child cannot work with this config; its reason is above");
     if (announced || !crew_healthy() || crew.stopping)
         return;
     announced = true;
@@ -64,7 +71,8 @@ static void on_signal(evutil_socket_t number, short events, void *arg)
         return;
     }
     log_event(LOG_INFO, "stopping", "signal", NUMBER(number));
-    sd_notify(0, "STOPPING=1");
+    sd_notifyf(0, "STOPPING=1\nEXTEND_TIMEOUT_USEC=%" G_GINT64_FORMAT,
+               (crew.config->service.drain_timeout + STOP_MARGIN) * 1000);
     crew_stop();
 }
 
@@ -128,29 +136,44 @@ static const char *read_arguments(int argc, char **argv)
     return or_else(path, CONFIG_DEFAULT_PATH);
 }
 
+/* A package starts the service before anyone could have configured it, which is no failure. */
+static int refuse_config(const GError *error)
+{
+    g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
+    bool blank = error->code == CONFIG_BLANK;
+
+    fprintf(stderr, "%s\n", error->message);
+    return sd_notifyf(0, "STATUS=%s\n%s", line, blank ? "READY=1" : "") > 0 && blank ? EX_OK
+                                                                                     : EX_CONFIG;
+}
+
 int main(int argc, char **argv)
 {
     const char *path = read_arguments(argc, argv);
     g_autoptr(GError) error = NULL;
-    struct config *config = config_load(path, CONFIG_WHOLE, &error);
+    struct config *config;
+    struct ports *ports;
 
-    if (!config) {
-        fprintf(stderr, "%s\n", error->message);
-        return EX_CONFIG;
-    }
+    confine();
+    ports_init();
+    config = config_load(path, CONFIG_WHOLE, &error);
+    if (!config)
+        return refuse_config(error);
     log_open("supervisor");
     log_set_level(config_log_priority(config));
+    secrets_warn_of_exposure(config);
     allow_many_descriptors();
     handle_signals();
     if (!control_listen(config->service.control_socket, &error))
         log_fatal(EXIT_FAILURE, "%s", error->message);
     atexit(control_close);
-    if (config->service.admin_listen && !admin_listen(config->service.admin_listen, &error))
+    ports = ports_open(config, NULL, &error);
+    if (!ports)
         log_fatal(EXIT_FAILURE, "%s", error->message);
     reload_init(path, config);
     status_init();
-    if (!crew_start(config, on_crew_changed, &error))
-        log_fatal(EXIT_FAILURE, "%s", error->message);
+    crew_start(config, ports, on_crew_changed);
+    admin_init();
     start_heartbeat();
     loop_run_until(&crew.stopped);
     log_event(LOG_INFO, "stopped");

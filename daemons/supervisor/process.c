@@ -49,8 +49,8 @@ static void on_closed(void *arg, const char *problem)
 /* Secrets and systemd's sockets can come by the environment too. */
 static char **environment_for(enum role role)
 {
-    static const char *const withheld[] = {"NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_", "CAMUNDA_",
-                                           "ZEEBE_"};
+    static const char *const withheld[] = {"NOTIFY_SOCKET=", "WATCHDOG_",
+                                           "CREDENTIALS_DIRECTORY=", "CAMUNDA_", "ZEEBE_"};
     GPtrArray *kept = g_ptr_array_new();
 
     for (char **variable = environ; *variable; variable++) {
@@ -195,6 +195,7 @@ static void bury(struct process *process, int status)
     log_event(status == 0 && process->draining ? LOG_INFO : LOG_ERR, "child_exited",
               PROCESS_FIELDS(process), "reason", reason);
     process->pid = 0; /* the number may be another's from now on */
+    process->misconfigured = WIFEXITED(status) && WEXITSTATUS(status) == EX_CONFIG;
     channel_finish(process->channel);
     close(process->wiring);
     g_ptr_array_remove(processes, process);

@@ -14,8 +14,9 @@ struct process {
     int64_t started_at;
     bool running; /* it has reported */
     bool draining;
-    int64_t silence; /* since its last report, as the heartbeat has counted it */
-    int64_t serial;  /* of the last ping that it answered */
+    bool misconfigured; /* it has ended, and gave that as the reason */
+    int64_t silence;    /* since its last report, as the heartbeat has counted it */
+    int64_t serial;     /* of the last ping that it answered */
     json_object *state;
 };
 

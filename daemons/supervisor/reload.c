@@ -1,7 +1,9 @@
 #include "daemons/supervisor/reload.h"
 
 #include "common/base/log.h"
+#include "daemons/supervisor/admin.h"
 #include "daemons/supervisor/crew.h"
+#include "daemons/supervisor/secrets.h"
 
 #include <systemd/sd-daemon.h>
 
@@ -14,7 +16,7 @@ struct waiter {
 };
 
 static const char *config_path;
-static char *control_socket, *admin_listen; /* as they were bound */
+static char *control_socket; /* as it was bound */
 
 /* A request that comes during a reload needs another, since the file may have changed again. */
 static GQueue served, waiting;
@@ -23,17 +25,17 @@ static void begin(void);
 
 static json_object *describe_result(void)
 {
-    const struct service_config *service = &crew.config->service;
     json_object *result = json_object_new_object();
-    char *names[3] = {NULL}, **next = names;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const char *name;
 
-    if (!same(service->control_socket, control_socket))
-        *next++ = "control_socket";
-    if (!same(service->admin_listen, admin_listen))
-        *next = "admin_listen";
-    for (next = names; *next; next++)
-        log_event(LOG_WARNING, "restart_needed", "setting", *next);
-    json_set_strings(result, "restart_needed", names);
+    if (!same(crew.config->service.control_socket, control_socket))
+        g_ptr_array_add(names, "control_socket");
+    ports_list_outdated(crew.ports, crew.config, names);
+    ARRAY_EACH (name, names)
+        log_event(LOG_WARNING, "restart_needed", "setting", name);
+    g_ptr_array_add(names, NULL);
+    json_set_strings(result, "restart_needed", (char **)names->pdata);
     return result;
 }
 
@@ -42,10 +44,13 @@ static void end(const char *problem)
     g_autoptr(json_object) result = problem ? NULL : describe_result();
     struct waiter *waiter;
 
-    if (problem)
+    if (problem) {
         log_event(LOG_ERR, "reload_failed", "reason", problem);
-    else
+    } else {
+        admin_follow_crew();
+        secrets_warn_of_exposure(crew.config);
         log_event(LOG_INFO, "reloaded", "config", config_path);
+    }
     if (!crew.stopping)
         sd_notify(0, "READY=1");
     while ((waiter = g_queue_pop_head(&served))) {
@@ -61,6 +66,7 @@ static void begin(void)
 {
     g_autoptr(GError) error = NULL;
     struct config *config;
+    struct ports *ports;
 
     served = waiting;
     g_queue_init(&waiting);
@@ -74,10 +80,13 @@ static void begin(void)
         return;
     }
     config = config_load(config_path, CONFIG_WHOLE, &error);
-    if (config)
-        crew_replace(config, end);
-    else
-        end(error->message);
+    ports = config ? ports_open(config, crew.ports, &error) : NULL;
+    if (ports) {
+        crew_replace(config, ports, end);
+        return;
+    }
+    config_free(config);
+    end(error->message);
 }
 
 void reload(reload_done *done, void *arg)
@@ -91,5 +100,4 @@ void reload_init(const char *path, const struct config *first)
 {
     config_path = path;
     control_socket = g_strdup(first->service.control_socket);
-    admin_listen = g_strdup(first->service.admin_listen);
 }

@@ -1,5 +1,6 @@
 #include "daemons/supervisor/status.h"
 
+#include "common/base/text.h"
 #include "daemons/supervisor/crew.h"
 #include "daemons/supervisor/exposition.h"
 
@@ -16,7 +17,8 @@ struct waiter {
 static GQueue waiters;
 static struct timer patience;
 
-/* Children that are on their way out still count, but no longer speak for the service. */
+/* Children on their way out still count, but no longer speak for the service. Ages do not add up.
+ */
 static void merge(json_object *into, json_object *from, bool counts_only)
 {
     if (!json_object_is_type(from, json_type_object))
@@ -24,7 +26,7 @@ static void merge(json_object *into, json_object *from, bool counts_only)
     json_object_object_foreach (from, key, value) {
         if (json_object_is_type(value, json_type_object))
             merge(json_member(into, key), value, counts_only);
-        else if (into && json_object_is_type(value, json_type_int))
+        else if (into && json_object_is_type(value, json_type_int) && !g_str_has_suffix(key, "_ms"))
             json_set_integer(into, key, json_integer(into, key) + json_object_get_int64(value));
         else if (into && !counts_only)
             json_object_object_add(into, key, json_object_get(value));
@@ -50,6 +52,7 @@ static void add_server_blanks(json_object *status)
     json_object *sources = json_section(status, "sources");
 
     json_set_integer(database, "connections", 0);
+    set_state(json_section(status, "reconciler"), "connecting", "");
     if (config_needs(crew.config, ROLE_INBOX))
         set_state(json_section(status, "inbox"), "connecting", "");
     json_set_integer(outbox, "pending", 0);
@@ -188,6 +191,19 @@ bool status_awaited(void)
     return waiters.length > 0;
 }
 
+/* A refusal waits for a person, so it comes with its reason. */
+static void append_server(GString *line, const char *name, json_object *server)
+{
+    const char *state = json_string(server, "state");
+
+    g_string_append_printf(line, "%s %s", name, state);
+    if (!same(state, "refused"))
+        return;
+    g_string_append(line, " (");
+    text_append_printable(line, json_string(server, "detail"));
+    g_string_append_c(line, ')');
+}
+
 char *status_summary(void)
 {
     g_autoptr(json_object) status = json_object_new_object();
@@ -196,10 +212,11 @@ char *status_summary(void)
     /* Without the job types, of which there may be hundreds. */
     add_server_blanks(status);
     add_children(status);
-    g_string_append_printf(line, "database %s",
-                           json_string(json_member(status, "database"), "state"));
-    json_object_object_foreach (json_member(status, "engines"), name, engine)
-        g_string_append_printf(line, ", engine %s %s", name, json_string(engine, "state"));
+    append_server(line, "database", json_member(status, "database"));
+    json_object_object_foreach (json_member(status, "engines"), name, engine) {
+        g_string_append(line, ", engine ");
+        append_server(line, name, engine);
+    }
     g_string_append_printf(line, "; %.0f jobs run", exposition_total(METRIC_JOBS));
     return g_string_free(line, FALSE);
 }

@@ -17,7 +17,8 @@ from harness.waiting import PATIENCE, wait_until
 
 Sections = Mapping[str, Mapping[str, object]]
 
-ROLES = ("poller", "executor", "outbox")
+ROLES = ("poller", "executor", "outbox", "reconciler")
+AS_ROOT = () if os.geteuid() == 0 else ("sudo",)
 
 _LOG_FIELD = re.compile(r'(?<= )(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S*))')
 _SANITIZER_REPORT = re.compile(r"^.*(?:\w+Sanitizer:|: runtime error: ).*$", re.MULTILINE)
@@ -25,7 +26,9 @@ _SANITIZER_REPORT = re.compile(r"^.*(?:\w+Sanitizer:|: runtime error: ).*$", re.
 _CRASH = re.compile(r"^.*event=child_exited.*(?:signal (?!9 )|exit status [1-9]).*$", re.MULTILINE)
 # What would point the programs at something other than the servers that we started.
 _FOREIGN_VARIABLE = re.compile(
-    r"PG.*|CAMUNDA_.*|ZEEBE_.*|.*_PROXY|NOTIFY_SOCKET|WATCHDOG_.*|JOURNAL_STREAM", re.IGNORECASE
+    r"PG.*|CAMUNDA_.*|ZEEBE_.*|.*_PROXY|NOTIFY_SOCKET|WATCHDOG_.*|JOURNAL_STREAM"
+    r"|CREDENTIALS_DIRECTORY",
+    re.IGNORECASE,
 )
 
 
@@ -36,6 +39,15 @@ def render(sections: Sections) -> str:
         lines.append(f"[{section}]")
         lines += [f"{key} = {value}" for key, value in settings.items() if value is not None]
     return "\n".join(lines) + "\n"
+
+
+def read_proc(pid: int, name: str) -> str:
+    """A file in /proc/PID. Most of a daemon's are closed to all but root, its own user included."""
+    path = Path(f"/proc/{pid}/{name}")
+    try:
+        return path.read_text()
+    except PermissionError:
+        return subprocess.check_output([*AS_ROOT, "cat", path], text=True)
 
 
 class Lockstep:

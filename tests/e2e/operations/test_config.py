@@ -90,6 +90,16 @@ def test_a_file_that_cannot_be_read_is_named(lockstep, content):
     assert lockstep.ctl("config", expect=78).stderr.startswith(f"{lockstep.config}:")
 
 
+def test_a_file_without_a_setting_says_what_to_do_next(lockstep):
+    lockstep.config.write_text("[database]\n#conninfo = dbname=shop\n")
+
+    daemon = lockstep.run(lockstep.lockstepd, "-c", lockstep.config)
+
+    assert daemon.returncode == 78
+    assert "not configured" in daemon.stderr
+    assert "lockstepctl migrate" in daemon.stderr
+
+
 def test_a_malformed_secret_is_not_quoted_back(lockstep):
     lockstep.configure({"database": {"conninfo": "password=hunter2 nonsense"}})
 

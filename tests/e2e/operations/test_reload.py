@@ -1,9 +1,12 @@
 """A reload swaps in new children without losing work; a bad file changes nothing."""
 
 import signal
+import socket
+
+import pytest
 
 from harness.lockstep import ROLES, render
-from harness.processes import wait_until_gone
+from harness.processes import LOOPBACK, free_port, wait_until_gone
 from harness.waiting import wait_for_value
 
 SAYS = "create function say_{0}(out word text) language sql as $$ select '{0}' $$"
@@ -79,3 +82,42 @@ def test_a_burst_of_reloads_under_load_costs_nothing(app, lockstep):
 
     work.assert_done_once(40)
     wait_for_value(lambda: len(lockstep.status()["children"]), len(ROLES))
+
+
+def test_the_admin_listener_moves(app, lockstep):
+    app.serve()
+    old_port = int(lockstep.admin_address.split(":")[1])
+    lockstep.admin_address = f"{LOOPBACK}:{free_port()}"
+    lockstep.configure({"lockstep": {"admin_listen": lockstep.admin_address}})
+
+    assert lockstep.ctl_json("reload") == {"restart_needed": []}
+
+    assert lockstep.passes("/healthz")
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((LOOPBACK, old_port))
+
+
+def test_a_port_that_is_taken_fails_the_reload_and_changes_nothing(app, lockstep):
+    app.serve()
+    executor = lockstep.child("executor")
+
+    with socket.create_server((LOOPBACK, 0)) as taken:
+        address = f"{LOOPBACK}:{taken.getsockname()[1]}"
+        lockstep.configure({"lockstep": {"admin_listen": address}})
+        assert address in lockstep.ctl("reload", expect=1).stderr
+
+    assert lockstep.child("executor") == executor
+
+
+def test_what_needs_a_restart_is_named_and_the_rest_is_applied(app, lockstep):
+    app.serve()
+    overlapping = lockstep.admin_address.replace(LOOPBACK, "0.0.0.0")
+    lockstep.configure({"lockstep": {"admin_listen": overlapping}})
+    added = app.add(name="added")
+
+    assert "admin_listen changes only with a restart" in lockstep.ctl("reload").stdout
+    lockstep.configure({"lockstep": {"control_socket": lockstep.home / "elsewhere"}})
+    lockstep.process.send_signal(signal.SIGHUP)
+
+    lockstep.wait_for_event("restart_needed", setting="control_socket")
+    added.run()

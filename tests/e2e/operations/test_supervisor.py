@@ -4,12 +4,11 @@ import os
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness.lockstep import ROLES
-from harness.processes import children_of, is_running, wait_until_gone
+from harness.lockstep import ROLES, read_proc
+from harness.processes import LOOPBACK, children_of, free_port, is_running, wait_until_gone
 from harness.waiting import PATIENCE, holds_for, wait_for_value, wait_until
 
 
@@ -124,9 +123,43 @@ def test_secrets_are_in_no_childs_arguments_or_environment(app, lockstep):
     app.serve().run()
 
     for role in ROLES:
-        process = Path(f"/proc/{lockstep.child(role)}")
-        assert f"lockstep-{role}" in (process / "cmdline").read_text()
-        assert "hunter" not in (process / "cmdline").read_text() + (process / "environ").read_text()
+        pid = lockstep.child(role)
+        assert f"lockstep-{role}" in read_proc(pid, "cmdline")
+        assert "hunter" not in read_proc(pid, "cmdline") + read_proc(pid, "environ")
+
+
+def test_every_daemon_gives_up_new_privileges_also_without_systemd(app, lockstep):
+    app.serve()
+
+    for pid in (lockstep.process.pid, *map(lockstep.child, ROLES)):
+        assert "NoNewPrivs:\t1" in read_proc(pid, "status")
+
+
+def test_a_secret_that_every_user_may_read_is_pointed_out(app, lockstep):
+    for name, mode in (("open", 0o644), ("closed", 0o640)):
+        (lockstep.home / name).write_text("hunter2")
+        (lockstep.home / name).chmod(mode)
+    lockstep.configure(
+        {"database": {"password_file": "open"}, "engine": {"user": "u", "password_file": "closed"}}
+    )
+    app.serve()
+    assert lockstep.events("secret_exposed") == []
+
+    lockstep.home.chmod(0o755)
+    lockstep.ctl("reload")
+
+    lockstep.wait_for_event("reloaded")
+    assert [each["file"] for each in lockstep.events("secret_exposed")] == [f"{lockstep.home}/open"]
+
+
+def test_a_config_that_only_a_child_can_fault_exits_78_too(lockstep):
+    (lockstep.home / "pem").write_text("not a certificate\n")
+    lockstep.configure({"inbox": {"listen": f"{LOOPBACK}:{free_port()}", "cert_file": "pem"}})
+
+    result = lockstep.run(lockstep.lockstepd, "-c", lockstep.config)
+
+    assert result.returncode == os.EX_CONFIG
+    assert "cert_file" in result.stderr
 
 
 @pytest.mark.parametrize(

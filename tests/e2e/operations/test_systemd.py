@@ -4,11 +4,10 @@ import contextlib
 import signal
 import socket
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-from harness.lockstep import ROLES, render
+from harness.lockstep import ROLES, read_proc, render
 from harness.processes import free_port
 from harness.waiting import wait_until
 
@@ -84,4 +83,4 @@ def test_the_watchdog_is_fed_by_the_supervisor_alone(app, lockstep, systemd):
         systemd.expect("WATCHDOG=1")
 
     for role in ROLES:
-        assert "NOTIFY_SOCKET" not in Path(f"/proc/{lockstep.child(role)}/environ").read_text()
+        assert "NOTIFY_SOCKET" not in read_proc(lockstep.child(role), "environ")

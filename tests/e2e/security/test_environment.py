@@ -1,12 +1,12 @@
 """The official clients' variables fill in what a Camunda 8 section leaves out."""
 
 import base64
-from pathlib import Path
 
 import pytest
 
 from e2e.support.secrecy import assert_never_shown
 from harness.identity import IdentityServer
+from harness.lockstep import read_proc
 from harness.tls import Front
 
 
@@ -46,7 +46,7 @@ def test_the_variables_alone_describe_a_secured_cluster(app, authority, lockstep
         work.run()
 
         for role in ("poller", "executor"):
-            assert "CAMUNDA_" not in Path(f"/proc/{lockstep.child(role)}/environ").read_text()
+            assert "CAMUNDA_" not in read_proc(lockstep.child(role), "environ")
         assert_never_shown(lockstep, identity.client_secret, "open sesame")
         lockstep.ctl("reload")
         work.run()
