@@ -14,6 +14,8 @@ bin_PROGRAMS = lockstepctl
 pkglibexec_PROGRAMS = lockstep-poller lockstep-executor lockstep-outbox \
 	lockstep-inbox lockstep-reconciler
 noinst_LIBRARIES = libcommon.a
+EXTRA_DIST = .clang-format .clang-tidy pyproject.toml
+CLEANFILES =
 
 include common/Makefile.inc
 include daemons/supervisor/Makefile.inc
@@ -25,30 +27,24 @@ include daemons/reconciler/Makefile.inc
 include daemons/ctl/Makefile.inc
 include sql/Makefile.inc
 include tests/unit/Makefile.inc
-
-dist_doc_DATA = \
-	README.md \
-	etc/lockstep.conf
-
-manualdir = $(docdir)/docs
-dist_manual_DATA = \
-	docs/architecture.md \
-	docs/configuration.md \
-	docs/engines.md \
-	docs/guarantees.md \
-	docs/handlers.md \
-	docs/inbox.md \
-	docs/openapi.yaml \
-	docs/operation.md \
-	docs/outbox.md \
-	docs/performance.md \
-	docs/sql.md \
-	docs/testing.md \
-	docs/wizard.png
+include etc/Makefile.inc
+include docs/Makefile.inc
+include contrib/Makefile.inc
 
 check_PROGRAMS = tests/unit/units
 tests_unit_units_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
 tests_unit_units_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+# Whole folders are shipped and installed, without what building or running leaves in them.
+COPY_FROM_SOURCE = tar -C $(srcdir) -cf - --mode=u+w,go-w --exclude=.deps --exclude=.dirstamp \
+	--exclude='*.o' --exclude='*~' --exclude=tests/unit/units --exclude=__pycache__ \
+	--exclude=node_modules --exclude=target
+
+dist-hook:
+	$(COPY_FROM_SOURCE) contrib tests | tar -C $(distdir) -xf - --no-same-owner
+
+install-data-local: install-config install-examples
+uninstall-local: uninstall-config uninstall-examples
 
 check-local: tests/unit/units$(EXEEXT)
 	tests/unit/units

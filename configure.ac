@@ -37,9 +37,17 @@ AS_IF([test "$enable_sanitizers" = yes], [MODE_FLAGS="$MODE_FLAGS -fsanitize=add
 -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([MODE_FLAGS])
 
-# Autoconf before 2.70 has no --runstatedir.
+# Autoconf before 2.70 has no --runstatedir. The units need /run, so a system's prefix implies it.
 AS_IF([test -z "$runstatedir"], [runstatedir='${localstatedir}/run'])
+AS_CASE([$prefix:$runstatedir],
+        [NONE:'${localstatedir}/run' | /usr:'${localstatedir}/run' | /usr/local:'${localstatedir}/run'],
+        [runstatedir=/run])
 AC_SUBST([runstatedir])
+
+AC_ARG_WITH([systemdsystemunitdir],
+            [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [@<:@PREFIX/lib/systemd/system@:>@])],
+            [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([unitdir], [$with_systemdsystemunitdir])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
