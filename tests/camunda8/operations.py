@@ -167,6 +167,21 @@ def _search_variables(cluster, body, truncateValues=True):
     return reply
 
 
+@_endpoint("GetProcessDefinitionXml", "GET", "/process-definitions/{processDefinitionKey}/xml")
+def _get_model(cluster, _body, key):
+    cluster.search.get("process-definitions", key)
+    return cluster.deployments.by_key[key].content
+
+
+@_endpoint(
+    "GetProcessDefinitionStatistics",
+    "POST",
+    "/process-definitions/{processDefinitionKey}/statistics/element-instances",
+)
+def _element_statistics(cluster, body, key):
+    return cluster.search.element_statistics(key, body.get("filter", {}))
+
+
 def _add_search(name, kind):
     _endpoint(name, "POST", f"/{kind}/search")(
         lambda cluster, body: cluster.search.query(kind, body)
@@ -175,5 +190,9 @@ def _add_search(name, kind):
 
 _add_search("SearchProcessInstances", "process-instances")
 _add_search("SearchIncidents", "incidents")
+_add_search("SearchProcessDefinitions", "process-definitions")
+_add_search("SearchElementInstances", "element-instances")
+_add_search("SearchMessageSubscriptions", "message-subscriptions")
+_add_search("SearchCorrelatedMessageSubscriptions", "correlated-message-subscriptions")
 _add_search("SearchJobs", "jobs")
 _add_search("SearchUserTasks", "user-tasks")

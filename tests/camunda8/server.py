@@ -35,6 +35,10 @@ class StandIn(LoopbackServer):
         """Applies to changes on their way too, so a test can hold search back and then let go."""
         self._cluster.search.lag = seconds
 
+    def clean_history(self, instance):
+        with self._cluster.clock.lock:
+            self._cluster.search.forget(instance)
+
     def stop(self):
         super().stop()
         with self._cluster.clock.lock:
@@ -68,6 +72,8 @@ class StandIn(LoopbackServer):
 
         if reply is None:
             return Reply(status=204)
+        if isinstance(reply, bytes):
+            return Reply(reply, {"content-type": "text/xml"}, 200)
         self._check_reply(request, f"{operation.name}Response", reply)
         return json_reply(200, reply if self._release >= (8, 9) else version88.reply(reply))
 

@@ -98,6 +98,7 @@ class Element:
         event = next((child for child in node if _tag(child).endswith("EventDefinition")), None)
         trigger = None if event is None else _tag(event).removesuffix("EventDefinition")
         self.kind = _KINDS.get((_tag(node), trigger))
+        self.type = re.sub("(?=[A-Z])", "_", _tag(node)).upper()
         match self.kind:
             case None:
                 raise unsupported(f"the {_tag(node)} {self.id}")

@@ -28,6 +28,19 @@ class Definition:
             "tenantId": self.tenant,
         }
 
+    def search_record(self):
+        return {
+            "processDefinitionId": self.process.id,
+            "processDefinitionKey": self.key,
+            "tenantId": self.tenant,
+            "name": self.process.name,
+            "resourceName": self.resource_name,
+            "version": self.version,
+            "versionTag": self.process.version_tag,
+            "hasStartForm": False,
+            "state": "ACTIVE",
+        }
+
 
 class Deployments:
     def __init__(self, cluster):
@@ -66,4 +79,7 @@ class Deployments:
         definition = Definition(self._cluster.new_key(), version, tenant, process, name, content)
         self._versions[tenant, process.id].append(definition)
         self.by_key[definition.key] = definition
+        self._cluster.search.export(
+            "process-definitions", definition.key, definition.search_record()
+        )
         return definition

@@ -106,6 +106,7 @@ class Execution:
         self._remove(node, "TERMINATED")
 
     def _remove(self, node, state):
+        node.export(state=state, endDate=timestamp())
         if node.parent:
             del node.parent.children[node.key]
         if node.is_process:
@@ -125,7 +126,7 @@ class Execution:
             scope = node if target.is_event_subprocess else node.parent
             address = yield from self._address(node, event)
             activate = partial(self._enter, scope, target)
-            subscriptions.append(self._cluster.messages.listen(node, address, activate))
+            subscriptions.append(self._cluster.messages.listen(node, event, address, activate))
         result = (yield from self._work(node, payload)) or {}
         for subscription in subscriptions:
             subscription.close()

@@ -23,11 +23,13 @@ class Incidents:
 
         def close():
             del self._open[key], node.on_termination[key]
+            node.export(hasIncident=False, incidentKey=None)
             node.instance.count_incidents(-1)
             self._cluster.search.export("incidents", key, record | {"state": "RESOLVED"})
 
         self._open[key] = (retry, close)
         node.on_termination[key] = close
+        node.export(hasIncident=True, incidentKey=key)
         node.instance.count_incidents(+1)
         self._cluster.search.export("incidents", key, record | {"state": "ACTIVE"})
 

@@ -35,8 +35,11 @@ class ProcessInstance:
         self.cluster.search.export("process-instances", self.key, self.record)
 
     def count_incidents(self, change):
+        """An incident shows in the callers too."""
         self._incidents += change
         self.export(hasIncident=self._incidents > 0)
+        if self.caller:
+            self.caller.instance.count_incidents(change)
 
 
 class ElementInstance:
@@ -58,6 +61,17 @@ class ElementInstance:
         self._variable_keys = {}
         if parent:
             parent.children[self.key] = self
+        self._record = {
+            **self.describe(),
+            "elementName": element.id,
+            "type": "MULTI_INSTANCE_BODY" if is_loop else element.type,
+            "startDate": timestamp(),
+        }
+        self.export(state="ACTIVE", endDate=None, hasIncident=False, incidentKey=None)
+
+    def export(self, **changes):
+        self._record.update(changes)
+        self.instance.cluster.search.export("element-instances", self.key, self._record)
 
     def describe(self):
         """The fields by which jobs, incidents and user tasks say where they belong."""

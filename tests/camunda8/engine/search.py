@@ -11,6 +11,8 @@ from camunda8.engine.rejections import not_found, unsupported
 
 DEFAULT_LIMIT = 100
 MOST_COUNTED = 10_000
+_COUNTED_AS = {"ACTIVE": "active", "COMPLETED": "completed", "TERMINATED": "canceled"}
+_OF_ELEMENTS = {"elementId": "elementId", "elementInstanceState": "state"}
 _OPERATORS = {
     "$eq": lambda value, wanted: value == wanted,
     "$neq": lambda value, wanted: value != wanted,
@@ -41,13 +43,7 @@ class Search:
         page = request.get("page", {})
         if "before" in page:
             raise unsupported("paging backwards")
-        found = self._records[kind].items()
-        filters = dict(request.get("filter", {}))
-        for variable in filters.pop("variables", ()):
-            owners = self._instances_with(variable)
-            found = [(key, record) for key, record in found if key in owners]
-        for name, wanted in filters.items():
-            found = [(key, record) for key, record in found if _matches(record, name, wanted)]
+        found = self._select(kind, request.get("filter", {}))
         after = json.loads(base64.b64decode(page["after"])) if "after" in page else []
         ranked = sorted((_rank(key, each, request.get("sort", ())), each) for key, each in found)
         rest = [(rank, record) for rank, record in ranked if rank > after]
@@ -62,12 +58,38 @@ class Search:
             },
         }
 
-    def _instances_with(self, variable):
-        return {
-            record["processInstanceKey"]
-            for record in self._records["variables"].values()
-            if all(_matches(record, field, wanted) for field, wanted in variable.items())
-        }
+    def element_statistics(self, definition, filters):
+        """An element with an incident counts as that, and not as active."""
+        self._catch_up()
+        wanted = filters | {"processDefinitionKey": definition}
+        instances = {key for key, _ in self._select("process-instances", wanted)}
+        counts = defaultdict(lambda: dict.fromkeys((*_COUNTED_AS.values(), "incidents"), 0))
+        for element in self._records["element-instances"].values():
+            if element["processInstanceKey"] in instances and element["type"] != "PROCESS":
+                column = "incidents" if element["hasIncident"] else _COUNTED_AS[element["state"]]
+                counts[element["elementId"]][column] += 1
+        return {"items": [{"elementId": element, **each} for element, each in counts.items()]}
+
+    def forget(self, instance):
+        """What the clean-up of history does to an instance that has ended."""
+        self._catch_up()
+        for records in self._records.values():
+            for key, record in list(records.items()):
+                if record.get("processInstanceKey") == instance:
+                    del records[key]
+
+    def _select(self, kind, filters):
+        found = self._records[kind].items()
+        filters = dict(filters)
+        parts = [("variables", variable) for variable in filters.pop("variables", ())]
+        if kind == "process-instances" and (asked := filters.keys() & _OF_ELEMENTS.keys()):
+            parts.append(("element-instances", {_OF_ELEMENTS[f]: filters.pop(f) for f in asked}))
+        for part in parts:
+            owners = {record["processInstanceKey"] for _, record in self._select(*part)}
+            found = [(key, record) for key, record in found if key in owners]
+        for name, wanted in filters.items():
+            found = [(key, record) for key, record in found if _matches(record, name, wanted)]
+        return found
 
     def _catch_up(self):
         horizon = time.monotonic() - self.lag
@@ -78,10 +100,10 @@ class Search:
 
 def _rank(key, record, sort):
     """A record's place in the result. Its key breaks ties."""
-    if any(by["field"] != "creationDate" for by in sort):
+    if any(by["field"] not in ("creationDate", "startDate") for by in sort):
         raise unsupported(f"the order {sort}")
-    signs = (-1 if by.get("order") == "DESC" else 1 for by in sort)
-    return [*(sign * _moment(record["creationDate"]).timestamp() for sign in signs), int(key)]
+    signs = [(-1 if by.get("order") == "DESC" else 1, by["field"]) for by in sort]
+    return [*(sign * _moment(record[field]).timestamp() for sign, field in signs), int(key)]
 
 
 def _cursor(rank):
