@@ -48,7 +48,7 @@ libcommon_a_SOURCES = \
 	common/engine/engine.c common/engine/engine.h \
 	common/engine/inquiry.c common/engine/inquiry.h \
 	common/engine/numbers.c common/engine/numbers.h \
-	common/engine/observations.h \
+	common/engine/observations.c common/engine/observations.h \
 	common/engine/request.c common/engine/request.h \
 	common/engine/sightings.h \
 	common/handler/call.c common/handler/call.h \

@@ -3,10 +3,20 @@
 
 #include "common/base/base.h"
 
+enum severity {
+    SEVERITY_WARNING,
+    SEVERITY_CRITICAL
+};
+
+extern const char *const severity_names[];
+
+/* Those that Lockstep finds by itself, ending in NULL. */
+extern const char *const finding_kinds[];
+
 struct reconciler_config {
     int64_t interval;
     int64_t grace;
-    int64_t retention;
+    int64_t retention, audit_retention;
     const char *on_finding;
 };
 
@@ -19,4 +29,6 @@ struct process_config {
 struct check_config {
     const char *name;
     const char *sql;
+    int severity;
+    const char *next_step;
 };

@@ -28,11 +28,11 @@ static void ignore(void *arg)
 {
 }
 
-struct watch *watch_new(const struct engine_config *config)
+struct watch *watch_new(struct engine *engine)
 {
     struct watch *watch = g_new0(struct watch, 1);
 
-    watch->engine = engine_new(config);
+    watch->engine = engine;
     watch->strings = g_string_chunk_new(4096);
     engine_watch(watch->engine, ignore, NULL);
     return watch;

@@ -27,7 +27,7 @@ struct watch {
 /* `saw` takes over a sighting for lockstep.store_sightings. */
 void watches_init(void (*saw)(json_object *sighting));
 
-struct watch *watch_new(const struct engine_config *config);
+struct watch *watch_new(struct engine *engine);
 
 /* Whether it can begin a look. Then add its waiters, whose strings are copied, and start it. */
 bool watch_is_free(const struct watch *watch);

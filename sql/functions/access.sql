@@ -39,29 +39,21 @@ create or replace function lockstep.grant_reader(p_role name)
 returns void language plpgsql
 as $$
 begin
-    execute format('grant select on lockstep.processed_jobs, lockstep.job_failures, '
-        'lockstep.outbox_events, lockstep.instances, lockstep.transitions, lockstep.commands, '
-        'lockstep.inbox_events, lockstep.deferred_jobs, lockstep.operator_actions to %I', p_role);
+    execute format('grant select on lockstep.operator_actions, %s to %I', (
+        select string_agg(format('lockstep.%I', viewname), ', ') from pg_views
+        where schemaname = 'lockstep'), p_role);
 end
 $$;
 
 create or replace function lockstep.worker_needs()
 returns table (relation text, privilege text) language sql immutable
 as $$
-    select 'lockstep.' || name, unnest(privileges)
-    from (values ('job_records', array['select', 'insert', 'update']),
-                 ('failure_records', array['select', 'insert']),
-                 ('outbox_queue', array['select', 'insert', 'update', 'delete']),
-                 ('outbox_history', array['select', 'insert', 'delete']),
-                 ('links', array['select', 'insert', 'update', 'delete']),
-                 ('inbox_records', array['select', 'insert', 'update']),
-                 ('inbox_queue', array['select', 'insert', 'update', 'delete']),
-                 ('deferrals', array['select', 'insert', 'update', 'delete']),
-                 ('job_answers', array['select', 'insert', 'update', 'delete']),
-                 ('command_events', array['select']),
-                 ('waits', array['select', 'insert', 'update']),
-                 ('transition_records', array['select']),
-                 ('operator_actions', array['insert'])) as needs (name, privileges)
+    select 'lockstep.' || name, privilege
+    from unnest(array['job_records', 'failure_records', 'deferrals', 'job_answers', 'job_claims',
+            'outbox_queue', 'outbox_history', 'outbox_keys', 'links', 'inbox_records', 'inbox_queue',
+            'command_records', 'command_events', 'waits', 'transition_records', 'operator_actions',
+            'unlinked_instances', 'follow_ups', 'finding_records', 'passes', 'sweeps']) as name,
+        unnest(array['select', 'insert', 'update', 'delete']) as privilege
 $$;
 
 -- For a daemon's role that is not the one that ran migrate.

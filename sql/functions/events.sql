@@ -1,4 +1,4 @@
--- Looking at events and instances, and what an operator can do about an event.
+-- Looking at events, and what an operator can do about one.
 
 create or replace view lockstep.outbox_events as
 select id, position, kind,
@@ -14,10 +14,6 @@ from (select id, position, kind, target, name, key, business_id, tenant, payload
       select id, position, kind, target, name, key, business_id, tenant, payload, status, detail,
           attempts, instance_id, enqueued_at, not_before, expires_at, finished_at
       from lockstep.outbox_history) as events;
-
-create or replace view lockstep.instances as
-select business_id, process, instance_id, engine, tenant, state, event_id, started_at
-from lockstep.links where instance_id is not null;
 
 -- Why an unfinished event waits, and how many it holds back.
 create or replace function lockstep.outbox_explain(
@@ -59,7 +55,8 @@ as $$
 begin
     with revived as (
         delete from lockstep.outbox_history
-        where id = p_id and status in ('expired', 'late', 'unknown') returning *
+        where id = p_id and status in ('expired', 'late', 'unknown') and options->'erased' is null
+        returning *
     )
     insert into lockstep.outbox_queue (position, id, enqueued_at, not_before, expires_at, due_at,
         target, key, kind, name, business_id, tenant, options, payload, doubts)
@@ -104,6 +101,11 @@ begin
             not_before = case when kind = 'message' then now() else not_before end,
             expires_at = now() + (expires_at - greatest(enqueued_at, not_before))
         where ctid = v_row.address;
+    elsif p_action = 'skip' and p_event.status in ('expired', 'late', 'unknown') then
+        update lockstep.outbox_history set status = 'skipped', detail = 'by an operator: ' || p_reason
+        where id = p_event.id;
+    elsif exists (select from lockstep.outbox_history where id = p_event.id and options ? 'erased') then
+        return 'its payload was erased';
     elsif p_action <> 'retry' or not lockstep.outbox_revive(p_event.id) then
         return format('it is %s', p_event.status);
     end if;

@@ -53,7 +53,7 @@ create table lockstep.finding_records (
     subject text collate "C" not null,
     status text not null default 'suspected', -- until its grace is over
     severity text not null,
-    business_id text,
+    business_id text collate "C",
     process text,
     instance_id text,
     engine text,

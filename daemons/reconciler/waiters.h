@@ -1,0 +1,5 @@
+/* Answers the callers that wait for a process. */
+#pragma once
+
+void waiters_init(void);
+void waiters_work(void);

@@ -1,0 +1,217 @@
+"""What became of jobs, starts and events whose fate no reply told."""
+
+from urllib.parse import urlsplit
+
+import pytest
+
+from e2e.support.application import function
+from e2e.support.inbox import Inbox, handler
+from e2e.support.outbox import on_both_dialects
+from e2e.support.reconciler import BACKDATE
+from harness.models import Loop, Receive, Task, UserTask
+from harness.proxy import answer, drop, hold
+from harness.waiting import wait_for_value
+
+
+def hide(proxy, path):
+    return proxy.on_request(lambda exchange: path in exchange.path, answer(200, []), times=None)
+
+
+def lose_the_answer(app, work, order):
+    """The engine completes the job, and Lockstep dies before it hears so."""
+    with app.proxy.on_reply(app.proxy.complete, hold):
+        app.lockstep.start()
+        work.result(work.start(business_key=order))
+        app.lockstep.kill()
+    app.db.execute("update lockstep.passes set lease_until = null")  # Spares the wait.
+    assert app.record("engine_answer") is None
+
+
+@on_both_dialects
+def test_an_outcome_without_an_answer_is_looked_up(app, lockstep, order, reconciler):
+    lose_the_answer(app, app.add(), order)
+
+    lockstep.start()
+
+    wait_for_value(lambda: app.record("engine_answer"), "accepted")
+    reconciler.outlast_grace()
+    assert reconciler.findings() == []
+
+
+@pytest.mark.parametrize("history", ["full", "audit"])
+def test_a_job_that_was_cancelled_after_its_commit_on_camunda_7(
+    app, engine, lockstep, order, outbox, proxy, reconciler, history
+):
+    if history == "audit":
+        hide(proxy, "/history/external-task-log")
+    work = app.serve(idempotency_key="key")
+    with proxy.on_request(proxy.complete, hold):
+        instance = outbox.started(work.type, order, {"key": order})
+        proxy.wait_for(proxy.complete)
+        engine.cancel(instance)
+
+    finding = reconciler.wait_for_only("orphaned_effect", order)
+
+    assert (finding["subject"], "cancelled") == app.record("job_id", "engine_answer")
+    outbox.start_process(work.type, order, {"key": order})
+    reconciler.wait_until_resolved()
+    assert app.effects() == 1
+
+
+@pytest.mark.parametrize("dialect", ["camunda8"])
+def test_an_orphaned_effect_is_acknowledged_once_and_audited(
+    app, db, engine, order, outbox, proxy, reconciler
+):
+    work = app.serve()
+    with proxy.on_request(proxy.complete, hold):
+        instance = outbox.started(work.type, order)
+        proxy.wait_for(proxy.complete)
+        engine.cancel(instance)
+    finding = reconciler.wait_for_only("orphaned_effect", order)
+
+    assert reconciler.acknowledge() == [None]
+
+    assert reconciler.acknowledge() == ["it is acknowledged"]
+    actions = "select operator, action, subject, business_id, reason from lockstep.operator_actions"
+    assert db.rows(actions) == [("ann", "findings ack", str(finding["id"]), order, "refunded")]
+    reconciler.outlast_grace()
+    assert reconciler.findings() == [("orphaned_effect", order, "acknowledged")]
+
+
+def test_without_history_a_lost_answer_is_an_unknown_outcome(
+    app, lockstep, order, proxy, reconciler
+):
+    lose_the_answer(app, app.add(), order)
+    hide(proxy, "/history/")
+
+    lockstep.start()
+
+    reconciler.wait_for_only("unknown_outcome", order)
+    assert app.record("engine_answer") == "unknown"
+
+
+def test_a_start_that_cannot_be_settled_is_an_unknown_outcome(
+    deploy, launch, lockstep, order, outbox, proxy, reconciler
+):
+    process = deploy(UserTask("approve"))
+    launch(process)
+    hide(proxy, "/history/")
+    proxy.on_request(proxy.start, drop)
+    lockstep.configure({"engine": {"settle": "100ms"}})
+    reconciler.configure(grace="1s")
+    lockstep.start()
+
+    event = outbox.start_process(process, order)
+
+    reconciler.wait_for_only("unknown_outcome", order)
+    lockstep.ctl("outbox", "skip", event, "--reason", "it never arrived")
+    reconciler.wait_until_resolved()
+
+
+@on_both_dialects
+def test_a_start_that_outlasts_the_settle_time_doubles(
+    deploy, engine, lockstep, order, outbox, proxy, reconciler
+):
+    process = deploy(UserTask("approve"))
+    lockstep.configure({"engine": {"settle": "100ms"}})
+    reconciler.configure(grace="1s")
+    lockstep.start()
+    lost = proxy.on_request(proxy.start, drop)
+    linked = outbox.started(process, order)
+
+    (request,) = lost.hits
+    engine.call("POST", request.path.removeprefix(urlsplit(engine.url).path), request.request.json)
+
+    finding = reconciler.wait_for_only("duplicate_instance", order)
+    (twin,) = set(finding["evidence"]["instances"]) - {linked}
+    engine.cancel(twin)
+    reconciler.wait_until_resolved()
+
+
+def test_a_key_that_is_reused_within_an_instance(app, order, reconciler):
+    again = function("again := true;", arguments="out again boolean", returns="")
+
+    def model(job_type):
+        return [Loop("again", [Task(job_type), Receive(app.name("next"))])]
+
+    work = app.serve(again, model=model, idempotency_key="key")
+    work.start({"key": order}, business_key=order)
+    app.db.execute("select lockstep.send_message(%s, %s)", app.name("next"), order)
+
+    finding = reconciler.wait_for_only("key_reused", order)
+
+    assert "idempotency_key" in finding["next_step"]
+    assert app.effects() == 1
+
+
+@on_both_dialects
+def test_a_dead_event_and_not_those_behind_it(deploy, app, lockstep, order, outbox, reconciler):
+    lockstep.start()
+
+    event = outbox.start_process(app.name("process"), order)
+    outbox.send_message("anything", order)
+
+    assert reconciler.wait_for_only("outbox_stuck", order)["subject"] == event
+    deploy(Receive("anything"))
+    lockstep.ctl("outbox", "retry", event, "--reason", "deployed")
+    reconciler.wait_until_resolved()
+
+
+def test_an_event_whose_destination_is_away_is_overdue(db, lockstep, outbox, proxy, reconciler):
+    def hook(exchange):
+        return exchange.path.endswith("/hook")
+
+    lockstep.configure({"destination hooks": {"type": "http", "url": f"{proxy.url}/hook"}})
+    lockstep.start()
+
+    with proxy.on_request(hook, answer(503), times=None):
+        outbox.publish("hooks", "shipped", "order-1")
+        db.execute(BACKDATE)
+        assert "overdue" in reconciler.wait_for_only("outbox_stuck", "order-1")["detail"]
+        proxy.on_request(hook, answer(204))
+
+    reconciler.wait_until_resolved()
+
+
+@on_both_dialects
+def test_a_callback_with_a_wrong_key_is_uncorrelated(db, lockstep, order, paid, reconciler):
+    inbox = Inbox(lockstep, db)
+    inbox.add_source(None, message=paid, ttl="1s", event_id="/id")
+    lockstep.start()
+
+    inbox.post({"id": "e1", "order": order})
+
+    finding = reconciler.wait_for_only("inbox_uncorrelated", order)
+    assert finding["evidence"]["status"] == "expired"
+    lockstep.ctl("outbox", "skip", finding["subject"], "--reason", "not one of ours")
+    reconciler.wait_until_resolved()
+
+
+@pytest.mark.parametrize("body", [{"id": "e1", "order": "order-1"}, b"{broken"])
+def test_a_dead_inbound_event(db, lockstep, reconciler, body):
+    inbox = Inbox(lockstep, db)
+    inbox.add_source(handler("perform 1 / 0;"), event_id="/id")
+    lockstep.start()
+
+    inbox.post(body)
+
+    finding = reconciler.wait_for_only(
+        "inbox_uncorrelated", None if body == b"{broken" else "order-1"
+    )
+    lockstep.ctl("inbox", "skip", finding["evidence"]["event"], "--reason", "a test")
+    reconciler.wait_until_resolved()
+
+
+@pytest.mark.parametrize("dialect", ["camunda8"])
+def test_each_correlation_settles_one_accepted_message(
+    deploy, lockstep, order, outbox, paid, reconciler
+):
+    lockstep.start()
+    first, second = (outbox.send_message(paid, order, ttl="2s") for _ in range(2))
+    outbox.wait_for(second, "accepted")
+
+    instance = reconciler.submit(deploy(Receive(paid)), order)
+
+    assert outbox.wait_for(first, "delivered")["instance_id"] == instance
+    outbox.wait_for(second, "late")
+    assert reconciler.wait_for_only("outbox_stuck", order)["subject"] == second
