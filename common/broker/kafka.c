@@ -12,6 +12,9 @@
 #define PROBE_AGAIN 500
 #define LONGEST_ERROR 512
 
+/* Earlier versions send their nonce twice, which Kafka 4 no longer forgives. */
+#define SCRAM_MENDED 0x02060100
+
 struct kafka {
     struct broker_client client;
     rd_kafka_t *handle;
@@ -238,6 +241,10 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *arg
         g_free(kafka->trouble);
         kafka->trouble = g_strndup(reason, tail ? (size_t)(tail - reason) : strlen(reason));
         kafka->is_refused = refused;
+        if (refused && strstr(reason, "SCRAM") && rd_kafka_version() < SCRAM_MENDED)
+            replace_text(
+                &kafka->trouble,
+                "the SCRAM login was refused; with Kafka 4 that needs librdkafka 2.6.1 or later");
     }
     probe(kafka);
 }

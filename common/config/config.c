@@ -172,6 +172,7 @@ bool config_build(struct config *config, GError **error)
     source_section(config->source, SECTION_LOCKSTEP, NULL, whole);
     source_section(config->source, SECTION_DATABASE, NULL, whole);
     source_section(config->source, SECTION_OUTBOX, NULL, whole);
+    source_section(config->source, SECTION_INBOX, NULL, whole);
     source_section(config->source, SECTION_RECONCILER, NULL, whole);
     ARRAY_EACH (section, config->source->sections) {
         if (!add_section(config, section, error))
