@@ -21,13 +21,13 @@ function literal(text) {
     return text
 }
 
-function reference(target) {
+function reference(label, target) {
     sub(/#.*/, "", target)
-    if (target == "")
-        return ""
     if (target in pages)
-        return " (" pages[target] ")"
-    return " (" target ")"
+        target = pages[target]
+    if (index(target, label "(") == 1)
+        return target
+    return target == "" ? label : label " (see " target ")"
 }
 
 function unlink(text,    done, link, middle) {
@@ -36,7 +36,7 @@ function unlink(text,    done, link, middle) {
         done = done substr(text, 1, RSTART - 1)
         text = substr(text, RSTART + RLENGTH)
         middle = index(link, "](")
-        done = done substr(link, 1, middle - 1) reference(substr(link, middle + 2))
+        done = done reference(substr(link, 1, middle - 1), substr(link, middle + 2))
     }
     return done text
 }
@@ -75,8 +75,12 @@ function table_row(row,    cells, count, i, shown) {
             continue
         if (shown++)
             print ".br"
-        put((count > 2 && columns[i] !~ /^(Meaning|Means|Does|Gives|Is)$/ ? spans(columns[i]) ": " : "") \
-            spans(cells[i]))
+        if (cells[i] ~ /required/ && columns[i] == "Default")
+            put("(" spans(cells[i]) ")")
+        else if (count > 2 && columns[i] !~ /^(Meaning|Means|Does|Gives|Is)$/)
+            put(spans(columns[i] ": " cells[i]))
+        else
+            put(spans(cells[i]))
     }
 }
 
