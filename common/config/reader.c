@@ -288,7 +288,10 @@ static bool read_file(struct source *source, const char *path, GError **error)
     g_autofree char *text = read_text(path, &problem);
 
     if (!text)
-        return fail_at(error, reader.place, "name the config file with -c FILE",
+        return fail_at(error, reader.place,
+                       same(problem, g_strerror(EACCES))
+                           ? "use sudo -u lockstep, or let this user read the file"
+                           : "name the config file with -c FILE",
                        "cannot read the file: %s", problem);
     for (char *line = text, *next; *line; line = next) {
         char *end = line + strcspn(line, "\r\n");

@@ -116,6 +116,7 @@ def test_an_unconfigured_install_neither_fails_nor_loops_and_says_what_to_do(mac
     assert machine.run("systemctl is-system-running") == "running"
     assert re.search("not configured.*lockstepctl migrate", unit["StatusText"])
     assert machine.run(f"stat -c '%a %U:%G' {unit.config}") == "640 root:lockstep"
+    assert "sudo -u lockstep" in machine.run("! runuser -u nobody lockstepctl status")
     assert Unit(machine, "lockstep.socket")["UnitFileState"] == "disabled"
 
 
@@ -238,6 +239,9 @@ def test_the_socket_unit_starts_the_service_and_bridges_a_restart(machine, shop,
         unit.systemctl("reload")
 
     assert shop.db.value("select count(*) from lockstep.inbox_events") == next(numbers)
+    supervisor = machine.sockets_of(unit["MainPID"])
+    shared = {role: supervisor & machine.sockets_of(pid) for role, pid in unit.children().items()}
+    assert {role: len(each) for role, each in shared.items() if each} == {"inbox": 1}
     unit.add_settings(f"[inbox]\nlisten = {LOOPBACK}:{free_port()}\n")
     assert not machine.succeeds("systemctl reload lockstep")
     unit.wait_for_journal("EVENT=reload_failed", "--grep=ListenStream")

@@ -111,3 +111,10 @@ class Machine:
 
     def install(self, package):
         return self.run(f"apt-get -y --no-install-recommends install {package}")
+
+    def sockets_of(self, pid):
+        """Those beyond standard input, output and error."""
+        links = self.run(
+            f"find /proc/{pid}/fd -ignore_readdir_race ! -name '[012]' -printf '%l\\n'"
+        )
+        return {link for link in links.split() if link.startswith("socket:")}
