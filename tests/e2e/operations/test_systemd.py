@@ -52,6 +52,7 @@ def test_start_reload_and_stop_are_announced(app, lockstep, systemd):
 
     lockstep.process.terminate()
     systemd.expect("STOPPING=1")
+    assert int(systemd.expect("EXTEND_TIMEOUT_USEC=").split("=")[1]) > 30_000_000  # The drain's.
     assert lockstep.wait() == 0
 
 
