@@ -3,3 +3,4 @@
 create role shop_app login in role lockstep_app;
 grant usage on schema shop to shop_app;
 grant select, update on shop.orders to shop_app;
+grant select, insert on shop.shipments to shop_app;
