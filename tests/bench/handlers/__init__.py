@@ -1,0 +1,1 @@
+"""Handlers outside the database, beside the SQL handler that does the same work."""
