@@ -43,7 +43,7 @@ libcommon_a_SOURCES = \
 	common/engine/camunda8_commands.c \
 	common/engine/camunda8_observations.c \
 	common/engine/camunda8_sightings.c \
-	common/engine/census.h \
+	common/engine/census.c common/engine/census.h \
 	common/engine/commands.h \
 	common/engine/engine.c common/engine/engine.h \
 	common/engine/inquiry.c common/engine/inquiry.h \

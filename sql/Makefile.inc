@@ -3,7 +3,10 @@ nobase_dist_pkgdata_DATA = \
 	sql/functions/claims.sql \
 	sql/functions/commands.sql \
 	sql/functions/deferrals.sql \
+	sql/functions/diagnosis.sql \
 	sql/functions/enqueue.sql \
+	sql/functions/erasure.sql \
+	sql/functions/event_diagnosis.sql \
 	sql/functions/events.sql \
 	sql/functions/findings.sql \
 	sql/functions/follow_ups.sql \
@@ -20,8 +23,10 @@ nobase_dist_pkgdata_DATA = \
 	sql/functions/rules.sql \
 	sql/functions/signatures.sql \
 	sql/functions/timeline.sql \
+	sql/functions/trace.sql \
 	sql/functions/transitions.sql \
 	sql/functions/waits.sql \
+	sql/functions/whereabouts.sql \
 	sql/migrations/001_jobs.sql \
 	sql/migrations/002_outbox.sql \
 	sql/migrations/003_inbox.sql \

@@ -87,6 +87,8 @@ static void judge_answer(struct call *call, const struct http_reply *http,
         reply->verdict = classify_error(call, http->status, reply);
         reply->summary = call->summary->str;
         reply->forbidden = http->status == 403;
+    } else if (call->request.text) {
+        engine_reply_set_body(reply, json_object_new_string(http->body->str));
     } else if (!readable) {
         reply->verdict = VERDICT_UNKNOWN;
         reply->summary = "the reply is not valid JSON";

@@ -18,6 +18,8 @@ struct engine_request {
 
     /* Looks at a successful reply. It may set a new body, or a verdict and a summary. */
     void (*inspect)(struct engine *engine, struct engine_reply *reply);
+
+    bool text; /* a successful reply is no JSON, and its body becomes one string */
 };
 
 void engine_send(struct engine *engine, const struct engine_request *request, engine_done *done,

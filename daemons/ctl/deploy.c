@@ -4,20 +4,13 @@
 #include "daemons/ctl/output.h"
 #include "daemons/ctl/servers.h"
 
-static const struct engine_config *choose_engine(const struct invocation *invocation,
-                                                 GError **error)
+static struct engine *choose_engine(const struct invocation *invocation, GError **error)
 {
-    const GPtrArray *engines = invocation->config->engines;
-    const struct engine_config *engine = config_engine(invocation->config, invocation->engine);
+    g_autoptr(GPtrArray) engines = engines_named(invocation->config, invocation->engine, error);
 
-    if (!invocation->engine && engines->len == 1)
-        return engines->pdata[0];
-    if (invocation->engine && !engine)
-        (void)fail(error, "the config has no [engine %s]", invocation->engine);
-    else if (!engine)
-        (void)fail(error, engines->len ? "the config has several engines: choose with --engine"
-                                       : "the config has no [engine]");
-    return engine;
+    if (engines && engines->len > 1)
+        (void)fail(error, "the config has several engines: choose with --engine");
+    return engines && engines->len == 1 ? engines->pdata[0] : NULL;
 }
 
 static void resource_clear(void *arg)
@@ -62,19 +55,17 @@ static void note_result(const struct invocation *invocation, json_object *result
 
 bool command_deploy(const struct invocation *invocation, GError **error)
 {
-    const struct engine_config *config = choose_engine(invocation, error);
+    struct engine *engine = choose_engine(invocation, error);
     g_autoptr(GArray) resources = g_array_new(FALSE, FALSE, sizeof(struct resource));
     g_autoptr(json_object) results = json_object_new_array();
-    struct engine *engine;
 
-    if (!config)
+    if (!engine)
         return false;
     g_array_set_clear_func(resources, resource_clear);
     for (char **path = invocation->arguments; *path; path++) {
         if (!read_resource(*path, resources, error))
             return false;
     }
-    engine = engine_for(config);
     if (!engine_check(engine, error))
         return false;
     for (unsigned i = 0; i < resources->len; i++) {

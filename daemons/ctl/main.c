@@ -11,6 +11,8 @@
 #define MANY G_MAXUINT
 #define OUTBOX_FILTERS "[--status STATUS] [--business-id ID] [--key KEY]"
 #define INBOX_FILTERS "[--status STATUS] [--business-id ID] [--source NAME]"
+#define JOB_FILTERS "[--engine NAME] [--type JOB] [--business-id ID]"
+#define FINDING_FILTERS "[--kind KIND] [--business-id ID]"
 #define REPAIR(filters) "--reason TEXT [--dry-run] " filters " [ID...]"
 
 static const struct command {
@@ -26,9 +28,29 @@ static const struct command {
     {"migrate", command_migrate, CONFIG_WHOLE, 0, 0, "[--print]", "Create or upgrade the schema"},
     {"deploy", command_deploy, CONFIG_WHOLE, 1, MANY, "[--engine NAME] FILE...", "Deploy models"},
     {"try", command_try, CONFIG_WHOLE, 1, 2, "JOB [JSON]", "Run a handler and roll back"},
+    {"adopt", command_adopt, CONFIG_WHOLE, 1, 1,
+     "[--engine NAME] [--variable NAME] [--business-id ID] [--reason TEXT] [--dry-run] PROCESS",
+     "Link running instances that Lockstep did not start"},
+    {"versions", command_versions, CONFIG_WHOLE, 0, 1, "[--engine NAME] [--type JOB] [PROCESS]",
+     "List the process versions in use, and the job types that they need"},
+    {"trace", command_trace, CONFIG_WHOLE, 1, 1, "[--html] [--offline] [--limit N] ID",
+     "Tell what happened to a business id, where it waits, and what would help"},
+    {"findings", command_findings, CONFIG_WHOLE, 0, 0,
+     "[--all] [--status STATUS] " FINDING_FILTERS " [--limit N]",
+     "List what has diverged, and the next steps"},
+    {"findings ack", command_findings_ack, CONFIG_WHOLE, 0, MANY, REPAIR(FINDING_FILTERS),
+     "Acknowledge findings"},
+    {"reconcile", command_reconcile, CONFIG_WHOLE, 0, 0, "[--limit N]",
+     "Have the reconciler look now, and list the findings"},
     {"jobs", command_jobs, CONFIG_WHOLE, 0, 0,
      "[--failed] [--type JOB] [--business-id ID] [--job ID] [--limit N]",
      "List the latest processed jobs, or failures"},
+    {"jobs retry", command_jobs_retry, CONFIG_WHOLE, 0, MANY, REPAIR(JOB_FILTERS),
+     "Give jobs that have an incident their retries back"},
+    {"jobs rerun", command_jobs_rerun, CONFIG_WHOLE, 0, MANY, REPAIR(JOB_FILTERS),
+     "Forget committed jobs that are still open, so that their handler runs again"},
+    {"jobs amend", command_jobs_amend, CONFIG_WHOLE, 1, MANY,
+     REPAIR(JOB_FILTERS " [--unset NAMES]") " JSON", "Change the stored variables of such jobs"},
     {"outbox", command_outbox, CONFIG_WHOLE, 0, 0, "[--all] " OUTBOX_FILTERS " [--limit N]",
      "List events, and why they wait"},
     {"outbox retry", command_outbox_retry, CONFIG_WHOLE, 0, MANY, REPAIR(OUTBOX_FILTERS),
@@ -41,6 +63,8 @@ static const struct command {
      "Run the handler of dead events again"},
     {"inbox skip", command_inbox_skip, CONFIG_WHOLE, 0, MANY, REPAIR(INBOX_FILTERS),
      "Give events up, and let those behind them go"},
+    {"erase", command_erase, CONFIG_WHOLE, 1, 1, "--reason TEXT [--dry-run] BUSINESS_ID",
+     "Remove the payloads and error texts of a business id"},
     {"status", command_status, CONFIG_SOCKET_ONLY, 0, 0, "", "Show what lockstepd is doing"},
     {"reload", command_reload, CONFIG_SOCKET_ONLY, 0, 0, "",
      "Have lockstepd read its config again"},
@@ -62,7 +86,13 @@ static const GOptionEntry general_options[] = {
 
 /* Values are taken as file names so that GLib leaves their bytes alone. */
 static const GOptionEntry command_options[] = {
-    {"offline", 0, 0, G_OPTION_ARG_NONE, &invocation.offline, "Check the file alone", NULL},
+    {"offline", 0, 0, G_OPTION_ARG_NONE, &invocation.offline,
+     "check: the file alone; trace: no engine", NULL},
+    {"html", 0, 0, G_OPTION_ARG_NONE, &invocation.html, "Print one self-contained page", NULL},
+    {"variable", 0, 0, G_OPTION_ARG_FILENAME, &invocation.variable, "Holds the business id",
+     "NAME"},
+    {"kind", 0, 0, G_OPTION_ARG_FILENAME, &invocation.kind, "Only this kind", "KIND"},
+    {"unset", 0, 0, G_OPTION_ARG_FILENAME, &invocation.unset, "Variables to remove: a,b", "NAMES"},
     {"print", 0, 0, G_OPTION_ARG_NONE, &invocation.print, "Print the SQL, for psql", NULL},
     {"engine", 0, 0, G_OPTION_ARG_FILENAME, &invocation.engine, "Which of several", "NAME"},
     {"failed", 0, 0, G_OPTION_ARG_NONE, &invocation.failed, "Failures, with their texts", NULL},
@@ -72,13 +102,21 @@ static const GOptionEntry command_options[] = {
     {"status", 0, 0, G_OPTION_ARG_FILENAME, &invocation.status, "Only this status", "STATUS"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &invocation.key, "Only this key", "KEY"},
     {"source", 0, 0, G_OPTION_ARG_FILENAME, &invocation.source, "Only this source", "NAME"},
-    {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished events too", NULL},
+    {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished ones too", NULL},
     {"reason", 0, 0, G_OPTION_ARG_FILENAME, &invocation.reason, "Why, for the audit", "TEXT"},
     {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation.dry_run, "Only show what would change", NULL},
-    {"limit", 0, 0, G_OPTION_ARG_INT, &invocation.limit, "At most this many (50)", "N"},
+    {"limit", 0, 0, G_OPTION_ARG_INT, &invocation.limit, "At most this many (50; trace: 500)", "N"},
     {"drain", 0, 0, G_OPTION_ARG_NONE, &invocation.drain, "Wait until no job is held", NULL},
     {0},
 };
+
+bool check_status(const char *const *statuses, const char *status, GError **error)
+{
+    g_autofree char *all = g_strjoinv(", ", (char **)statuses);
+
+    return !status || g_strv_contains(statuses, status) ||
+           fail(error, "there is no status %s; there are %s", status, all);
+}
 
 static char *list_commands(void)
 {
@@ -103,6 +141,13 @@ static void parse_options(int *argc, char ***argv)
     g_option_context_add_main_entries(context, command_options, NULL);
     if (!g_option_context_parse(context, argc, argv, &error))
         log_fatal(EX_USAGE, "%s; try --help", error->message);
+    /* GLib leaves a "--" in place if what follows it begins with a dash. */
+    for (char **word = *argv; *word; word++) {
+        if (same(*word, "--")) {
+            memmove(word, word + 1, g_strv_length(word) * sizeof *word);
+            break;
+        }
+    }
 }
 
 static bool misfits(const GOptionEntry *option, const struct command *command)
@@ -137,7 +182,8 @@ static const struct command *choose_command(char **words)
         log_fatal(EX_USAGE, "unknown command %s; try --help", words[0]);
     invocation.arguments = words + (words[1] && same(command->name, two_words) ? 2 : 1);
     count = g_strv_length(invocation.arguments);
-    fits = count >= command->least && count <= command->most && invocation.limit >= 0;
+    fits = count >= command->least && count <= command->most && invocation.limit >= 0 &&
+           !(invocation.html && invocation.json);
     for (const GOptionEntry *option = command_options; option->long_name; option++)
         fits = fits && !misfits(option, command);
     if (!fits)

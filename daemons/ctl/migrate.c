@@ -18,11 +18,16 @@ G_STATIC_ASSERT(G_N_ELEMENTS(migrations) == SCHEMA_VERSION);
 
 /* Replaced as a whole at each migrate, in this order. */
 static const char *const functions[] = {
-    "outcomes.sql",     "signatures.sql", "jobs.sql",        "enqueue.sql",  "lanes.sql",
-    "rounds.sql",       "events.sql",     "transitions.sql", "commands.sql", "inbox.sql",
-    "waits.sql",        "deferrals.sql",  "results.sql",     "claims.sql",   "passes.sql",
-    "observations.sql", "follow_ups.sql", "findings.sql",    "rules.sql",    "timeline.sql",
-    "repairs.sql",      "retention.sql",  "access.sql"};
+    "outcomes.sql",     "signatures.sql",      "jobs.sql",
+    "enqueue.sql",      "lanes.sql",           "rounds.sql",
+    "events.sql",       "transitions.sql",     "commands.sql",
+    "inbox.sql",        "waits.sql",           "deferrals.sql",
+    "results.sql",      "claims.sql",          "passes.sql",
+    "observations.sql", "follow_ups.sql",      "findings.sql",
+    "rules.sql",        "timeline.sql",        "whereabouts.sql",
+    "diagnosis.sql",    "event_diagnosis.sql", "trace.sql",
+    "repairs.sql",      "erasure.sql",         "retention.sql",
+    "access.sql"};
 
 static bool append_file(GString *script, const char *folder, const char *name, GError **error)
 {

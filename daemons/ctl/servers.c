@@ -14,6 +14,14 @@ bool database_greet(PGconn *connection, const struct config *config, GError **er
     return pg_judge_greeting(greeting, config, error) == HEALTH_UP;
 }
 
+PGconn *database_open(const struct config *config, GError **error)
+{
+    g_autoptr(PGconn) connection = database_connect(config, error);
+
+    return connection && database_greet(connection, config, error) ? g_steal_pointer(&connection)
+                                                                   : NULL;
+}
+
 PGresult *database_result(PGconn *connection, PGresult *result, GError **error)
 {
     g_autofree char *message = NULL;
@@ -51,6 +59,21 @@ json_object *database_objects(PGconn *connection, const char *sql, int count,
     for (int row = 0; rows && row < PQntuples(rows); row++)
         json_object_array_add(objects, json_from(pg_value(rows, row, 0)));
     return objects;
+}
+
+GPtrArray *engines_named(const struct config *config, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) engines = g_ptr_array_new();
+    struct engine_config *engine;
+
+    ARRAY_EACH (engine, config->engines) {
+        if (!name || same(engine->name, name))
+            g_ptr_array_add(engines, engine_for(engine));
+    }
+    if (engines->len > 0)
+        return g_steal_pointer(&engines);
+    (void)fail(error, "the config has no [engine%s%s]", name ? " " : "", or_else(name, ""));
+    return NULL;
 }
 
 struct engine *engine_for(const struct engine_config *config)
@@ -97,4 +120,41 @@ bool engine_check(struct engine *engine, GError **error)
         return true;
     g_prefix_error(error, "%s: ", engine->base_url);
     return false;
+}
+
+json_object *engine_ask(struct engine *engine, sighting_operation *operation, json_object *question,
+                        GError **error)
+{
+    struct exchange exchange = {0};
+    json_object *answer;
+
+    operation(engine, question, engine_collect, &exchange);
+    if (engine_await(&exchange, &answer, error))
+        return answer;
+    g_prefix_error(error, "engine %s: ", engine->config->name);
+    return NULL;
+}
+
+json_object *engine_list(struct engine *engine, sighting_operation *operation,
+                         json_object *question, const char *id, GError **error)
+{
+    g_autoptr(json_object) asked = question, items = json_object_new_array();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (;;) {
+        g_autoptr(json_object) page = engine_ask(engine, operation, json_object_get(asked), error);
+        json_object *item;
+
+        if (!page)
+            return NULL;
+        JSON_EACH (item, json_member(page, "items")) {
+            if (json_string(item, id) && !g_hash_table_contains(seen, json_string(item, id))) {
+                g_hash_table_add(seen, (char *)json_string(item, id));
+                json_object_array_add(items, json_object_get(item));
+            }
+        }
+        if (!json_member(page, "next"))
+            return g_steal_pointer(&items);
+        census_rename(asked, page, "after=next");
+    }
 }

@@ -1,13 +1,16 @@
 /* lockstepctl's own, blocking, ways to the database and the engines. */
 #pragma once
 
-#include "common/engine/engine.h"
+#include "common/engine/census.h"
 #include "common/pg/connect.h"
 
 PGconn *database_connect(const struct config *config, GError **error);
 
 /* Checks the schema's version, the environment and the grants, as a daemon would. */
 bool database_greet(PGconn *connection, const struct config *config, GError **error);
+
+/* Both: for a command that depends on the schema being this release's. */
+PGconn *database_open(const struct config *config, GError **error);
 
 /* NULL, with the server's whole message, if the statement fails. */
 PGresult *database_query(PGconn *connection, const char *sql, int count, const char *const *values,
@@ -21,6 +24,9 @@ json_object *database_objects(PGconn *connection, const char *sql, int count,
 
 /* Takes over a result, and passes it on unless it is an error. */
 PGresult *database_result(PGconn *connection, PGresult *result, GError **error);
+
+/* The engine of that name, or all for NULL. It is an error if that leaves none. */
+GPtrArray *engines_named(const struct config *config, const char *name, GError **error);
 
 /* The same one each time. */
 struct engine *engine_for(const struct engine_config *config);
@@ -38,3 +44,11 @@ engine_done engine_collect;
 bool engine_await(struct exchange *exchange, json_object **body, GError **error);
 
 bool engine_check(struct engine *engine, GError **error);
+
+/* One operation of the census, waited for. It takes over the question. */
+json_object *engine_ask(struct engine *engine, sighting_operation *operation, json_object *question,
+                        GError **error);
+
+/* Likewise the items of all pages, each once by its member `id`. */
+json_object *engine_list(struct engine *engine, sighting_operation *operation,
+                         json_object *question, const char *id, GError **error);

@@ -57,9 +57,11 @@ static int dial(const char *path, GError **error)
     g_strlcpy(address.sun_path, path, sizeof address.sun_path);
     if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
         return fd;
-    (void)fail(error, "cannot reach lockstepd at %s: %s\nhint: %s", path, g_strerror(errno),
-               errno == EACCES ? "run this as its user, in its group, or as root"
-                               : "is it running, and with this config?");
+    (void)fail(
+        error, "cannot reach lockstepd at %s: %s\nhint: %s", path, g_strerror(errno),
+        errno == EACCES
+            ? "run this as its user, in its group, or as root"
+            : "is it running, and with this config? A changed control_socket needs a restart");
     close(fd);
     return -1;
 }
@@ -114,6 +116,7 @@ static void print_status(json_object *status)
     json_object_array_add(servers, json_object_get(outbox));
     add_named_rows(servers, json_section(status, "engines"), "server", "engine ");
     add_named_rows(servers, json_section(status, "destinations"), "server", "destination ");
+    add_named_rows(servers, json_section(status, "sources"), "server", "source ");
     add_named_rows(jobs, json_section(status, "jobs"), "job", "");
     add_named_rows(jobs, json_section(status, "handlers"), "job", "");
     putchar('\n');

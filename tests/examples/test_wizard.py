@@ -3,20 +3,16 @@
 It leaves a picture of the second step, like that in the docs, in build/wizard.png.
 """
 
-import os
-import shutil
-from pathlib import Path
-
 import pytest
 from demo.shop import open_shop
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from examples.shop import PREFIX
 from harness import BUILD
+from harness.browser import chromium
 from harness.waiting import PATIENCE
 
-PREFIX = Path(os.environ.get("LOCKSTEP_PREFIX", BUILD / "test/install")).resolve()
 SCREENSHOT = BUILD / "wizard.png"
-CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background traffic.
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -30,10 +26,8 @@ def shop():
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "Chromium is not installed; tests/setup installs it"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
