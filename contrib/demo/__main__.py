@@ -1,5 +1,6 @@
 """Runs a few hundred orders through PostgreSQL, Camunda 7 and Lockstep, kills the executor
-midway, and shows that every start, step and payment callback took effect once."""
+midway, and shows that every start, step and payment callback took effect once. Then it breaks one
+order, and shows its finding and its trace."""
 
 import argparse
 import os
@@ -13,6 +14,7 @@ from demo.background import fork_keeper
 from demo.provider import Provider
 from demo.shop import Shop, open_shop
 from demo.trade import fulfil_orders
+from demo.trouble import ORDER, break_an_order
 from harness import BUILD, CHECKOUT
 from harness.postgres import program
 
@@ -33,6 +35,7 @@ def build_lockstep() -> Path:
 
 def print_tour(shop: Shop) -> None:
     lockstep = shop.lockstep
+    psql = f"{program('psql')} '{shop.database.conninfo}'"
     print(f"""
 The shop is still running. The wizard is at
 
@@ -42,14 +45,21 @@ To look around:
 
     alias lockstepctl='{lockstep.lockstepctl} -c {lockstep.config}'
     lockstepctl status
+    lockstepctl trace order-001
+    lockstepctl versions
     lockstepctl outbox --business-id order-001
     lockstepctl inbox --all --business-id order-001
     lockstepctl jobs --business-id order-001
     lockstepctl try price-order '{{"orderId": "order-001"}}'
-    {program("psql")} '{shop.database.conninfo}' -c 'table shop.products'
+    {psql} -c 'table shop.products'
     curl http://{lockstep.admin_address}/metrics
     curl {shop.engine.url}/history/process-instance/count
     tail {lockstep.log_file}
+
+To mend {ORDER}:
+
+    {psql} -c 'alter table shop.shipments drop constraint courier_accepts'
+    lockstepctl jobs retry --business-id {ORDER} --reason 'the constraint was a mistake'
 
 To stop it and remove its data:
 
@@ -72,6 +82,9 @@ def main() -> int:
         status = 0 if audit(shop) else 1
         print()
         print("FAILED: see the counts above." if status else SUCCESS)
+        if status == 0 and not break_an_order(shop, provider):
+            print("FAILED: that is not what was broken, or not all that was found.")
+            status = 1
         if detach:
             print_tour(shop)
             detach(status)

@@ -39,8 +39,8 @@ class Provider:
     def report_advance_payments(self) -> int:
         return self._report(_PAID_IN_ADVANCE)
 
-    def report_charges(self) -> int:
-        return self._report(_CHARGED)
+    def report_charges(self, *, again: bool = False) -> int:
+        return self._report(_CHARGED, again)
 
     def serve_forever(self) -> None:
         """For orders placed later. It tries again while Lockstep or the database is stopped."""
@@ -49,12 +49,12 @@ class Provider:
                 self.report_charges()
             time.sleep(1)
 
-    def _report(self, query: str) -> int:
+    def _report(self, query: str, again: bool = False) -> int:
         news = [row for row in self._shop.database.rows(query) if row[0] not in self._reported]
         for order, amount in news:
             self._call_back(order, amount)
             self._reported.add(order)
-            if len(self._reported) % REPEAT_EVERY == 0:
+            if again or len(self._reported) % REPEAT_EVERY == 0:
                 self._call_back(order, amount)
         return len(news)
 
