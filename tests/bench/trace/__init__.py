@@ -1,0 +1,1 @@
+"""How long lockstepctl trace takes when every table is large."""
