@@ -168,10 +168,26 @@ static bool add_inputs(struct call *call, struct signature *signature, const str
     return true;
 }
 
+/* What lockstep.audit_transition is to know of the job. */
+static char *audit_context(const struct job_config *config, const struct job *job)
+{
+    GString *context = g_string_sized_new(160);
+
+    pg_array_append(context, config->use == USE_JOB ? job->id : NULL);
+    pg_array_append(context, config->use == USE_JOB ? job->instance_id : NULL);
+    pg_array_append(context, job->element);
+    pg_array_append(context, job->business_id);
+    return g_string_free(context, FALSE);
+}
+
 bool call_prepare(struct call *call, const struct job_config *config, const struct job *job,
                   GError **error)
 {
     call_begin(call, config, job);
+    add(call, keep(call, audit_context(config, job)));
+    add(call, job->correlation_id);
+    if (config->use == USE_JOB)
+        add(call, call->is_new ? "t" : "f");
     if (job->problem)
         return fail(error, "%s", job->problem);
     call->variables = json_from(job->variables);
@@ -208,16 +224,4 @@ void call_clear(struct call *call)
     g_ptr_array_unref(call->values);
     g_ptr_array_unref(call->texts);
     json_object_put(call->variables);
-}
-
-char *call_audit_context(const struct job_config *config, const struct job *job)
-{
-    GString *context = g_string_sized_new(160);
-
-    pg_array_append(context, config->use == USE_JOB ? job->id : NULL);
-    pg_array_append(context, config->use == USE_JOB ? job->instance_id : NULL);
-    pg_array_append(context, job->element);
-    pg_array_append(context, job->business_id);
-    pg_array_append(context, job->correlation_id);
-    return g_string_free(context, FALSE);
 }

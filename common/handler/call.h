@@ -5,6 +5,7 @@
 #include "common/ipc/messages.h"
 
 struct call {
+    bool is_new; /* the caller may set this: a moment ago the job had no record */
     struct pg_statement *statement;
     GPtrArray *values; /* they point into the job, and into what follows */
     json_object *variables;
@@ -32,6 +33,3 @@ void call_begin(struct call *call, const struct job_config *config, const struct
 
 /* Those of the variables that the setting of that name lets a handler see. */
 json_object *call_named_variables(const struct call *call, const struct job_config *config);
-
-/* What lockstep.audit_transition is to know of the job. */
-char *call_audit_context(const struct job_config *config, const struct job *job);

@@ -7,8 +7,16 @@
     "definition, element, business_key, business_id, tenant, operation, cluster, correlation_id, " \
     "types, outcome, variables, error_code, error_message) select $1::text, $2::text, $3::text, "  \
     "$4::text, $5::text, $6::text, $7::text, $8::text, $9::text, $10::text, $11::text, "           \
-    "$12::text, $13::text, @ from " from " where @ and lockstep.job_is_new($1, $2, $11) "          \
-    "returning types, outcome, variables, error_code, error_message, lockstep.close_job(@)"
+    "$12::text, $13::text, @ from " from                                                           \
+    " where @ and " SET_CONTEXT("$14", "$15") " and ($16 or lockstep.job_is_new($1, $2, $11)) "    \
+                                              "returning types, outcome, variables, error_code, "  \
+                                              "error_message, lockstep.close_job(@)"
+
+/* A subquery that needs no row is evaluated once, before the function. */
+#define SET_CONTEXT(audit, trace)                                                                  \
+    "(select pg_catalog.set_config('lockstep.job', " audit ", true) is not null and (" trace       \
+    "::text is null or "                                                                           \
+    "pg_catalog.set_config('lockstep.traceparent', " trace ", true) is not null))"
 
 static const struct use {
     const char *name;
@@ -16,25 +24,25 @@ static const struct use {
     const char *context;
     const char *statement;
 } uses[USES] = {
-    [USE_JOB] = {"job", JOB_PARAMETERS, NULL, RECORD_JOB("@ as r")},
-    /* A subquery that needs no row is evaluated once, before the function. */
-    [USE_EVENT] =
-        {"event", EVENT_PARAMETERS, "lockstep.event_context($1, $4)",
-         "select lockstep.finish_event($1, $4, outcome, message), "
-         "outcome, null, null, null, notes from (select @, lockstep.close_job(true) from @ as r "
-         "where (select lockstep.take_event($1, $2, $3) where @) offset 0) "
-         "as o (types, outcome, variables, code, message, notes)"},
-    [USE_COMMAND] = {"command", COMMAND_PARAMETERS, "lockstep.command_context($1, $2, $3)",
-                     "select lockstep.close_command($1, $2, $3, $6, variables), outcome, "
-                     "variables, null, null, "
-                     "notes from (select @, lockstep.close_job(true) from @ as r "
-                     "where (select lockstep.open_command($1, $2, $3, $4, $5) where @) offset 0) "
-                     "as o (types, outcome, variables, code, message, notes)"},
+    [USE_JOB] = {"job", JOB_PARAMETERS + 3, NULL, RECORD_JOB("@ as r")},
+    /* clang-format off */
+    [USE_EVENT] = {"event", EVENT_PARAMETERS + 2, "lockstep.event_context($1, $4)",
+        "select lockstep.finish_event($1, $4, outcome, message), outcome, null, null, null, notes "
+        "from (select @, lockstep.close_job(true) from @ as r "
+        "where (select lockstep.take_event($1, $2, $3) where @ and " SET_CONTEXT("$5", "$6") ") "
+        "offset 0) as o (types, outcome, variables, code, message, notes)"},
+    [USE_COMMAND] = {"command", COMMAND_PARAMETERS + 2, "lockstep.command_context($1, $2, $3)",
+        "select lockstep.close_command($1, $2, $3, $6, variables), outcome, variables, null, null, "
+        "notes from (select @, lockstep.close_job(true) from @ as r "
+        "where (select lockstep.open_command($1, $2, $3, $4, $5) "
+        "where @ and " SET_CONTEXT("$7", "$8") ") "
+        "offset 0) as o (types, outcome, variables, code, message, notes)"},
+    /* clang-format on */
 };
 
 static const struct use applying = {
-    "apply", JOB_PARAMETERS + 1, NULL,
-    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $14) as given, @ as r")};
+    "apply", JOB_PARAMETERS + 4, NULL,
+    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $17) as given, @ as r")};
 
 #define GIVEN_RESULT "null, given.kind, given.variables, given.error_code, given.message"
 

@@ -85,20 +85,20 @@ enum record_column {
 
 /*
  * The statement that runs the handler, records its outcome and cleans the session. `given` has a
- * character for each input, '-' where its default applies. After the job's parameters it takes one
- * for each input given, and three for a job's context: headers, retries and variables. One that
- * applies a result takes that first, and with `given` NULL records it without calling anything.
+ * character for each input, '-' where its default applies; for a result that is only to be recorded
+ * it is NULL. After the work's own parameters come the audit's context and the correlation id; for
+ * a job, whether it is known to be new; a result to apply; and then one for each input given, with
+ * three for a job's context: headers, retries and variables.
  *
  * It returns no row, and runs nothing, if the work is done or taken, or if the function was
  * replaced.
  */
 struct pg_statement *signature_statement(struct signature *signature, const char *given);
 
-/*
- * The statement before it takes the timeout and call_audit_context(). Without the connection check,
- * a dead executor's handler would keep its locks.
- */
+/* Without the connection check, a dead executor's handler would keep its locks. */
+#define CONNECTION_CHECK "1s"
+
+/* Takes the timeout. It comes before that statement, unless the connection was opened with both. */
 #define OPEN_JOB                                                                                   \
     "select pg_catalog.set_config('statement_timeout', $1, true), "                                \
-    "pg_catalog.set_config('client_connection_check_interval', '1s', true), "                      \
-    "pg_catalog.set_config('lockstep.job', $2, true)"
+    "pg_catalog.set_config('client_connection_check_interval', '" CONNECTION_CHECK "', true)"

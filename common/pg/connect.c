@@ -11,6 +11,12 @@ static void drop_notice(void *arg, const PGresult *notice)
 
 PGconn *pg_connect(const struct database_config *database, const char *program, GError **error)
 {
+    return pg_connect_with(database, program, NULL, error);
+}
+
+PGconn *pg_connect_with(const struct database_config *database, const char *program,
+                        const char *options, GError **error)
+{
     /* The conninfo, as "dbname", overrides what stands before it and yields to what follows. */
     const char *const settings[][2] = {
         {"fallback_application_name", program},
@@ -22,6 +28,7 @@ PGconn *pg_connect(const struct database_config *database, const char *program, 
         {"dbname", database->conninfo},
         {"password", database->password},
         {"client_encoding", "UTF8"},
+        {"options", options},
     };
     const char *keys[G_N_ELEMENTS(settings) + 1] = {0}, *values[G_N_ELEMENTS(settings) + 1] = {0};
     g_autoptr(PGconn) connection = NULL;

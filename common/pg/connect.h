@@ -15,6 +15,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 /* Blocks. Daemons call it on a thread: only this form honours timeouts and lists of hosts. */
 PGconn *pg_connect(const struct database_config *database, const char *program, GError **error);
 
+/* Likewise, with libpq's `options` in place of any others unless it is NULL. */
+PGconn *pg_connect_with(const struct database_config *database, const char *program,
+                        const char *options, GError **error);
+
 #define PG_GREETING "select * from lockstep.greeting()"
 
 enum greeting_column {

@@ -20,6 +20,8 @@ struct pg_pool {
     GQueue idle;
     struct health health;
     callback *notified;
+    char *presets;
+    char *options; /* the user's and the presets, for the next connection; or NULL */
 
     /* One connection is opened at a time, so a server that is away is not flooded. */
     bool opening;
@@ -67,6 +69,7 @@ static void go_down(struct pg_pool *pool, enum health_state state, const char *r
 /* While other sessions work, the database is only short of connections. */
 static void not_opened(struct pg_pool *pool, const char *reason)
 {
+    g_clear_pointer(&pool->options, g_free);
     if (!pg_pool_up(pool) || pool->sessions->len == 0) {
         go_down(pool, HEALTH_AWAY, reason);
         return;
@@ -104,7 +107,11 @@ static void on_greeting(void *arg, const struct pg_reply *reply)
         go_down(pool, state, error->message);
         return;
     }
-    pg_session_greeted(session, reply->result);
+    pg_session_greeted(session, reply->result, pool->options != NULL);
+    if (!pg_session_is_direct(session))
+        g_clear_pointer(&pool->options, g_free);
+    else if (pool->presets && !pool->options)
+        pool->options = g_strjoin(" ", pg_session_options(session), pool->presets, NULL);
     pg_session_on_notification(session, pool->notified);
     g_ptr_array_add(pool->sessions, session);
     health_set(&pool->health, HEALTH_UP, NULL);
@@ -118,7 +125,8 @@ static void connect_blocking(void *arg)
 {
     struct pg_pool *pool = arg;
 
-    pool->connection = pg_connect(&pool->config->database, pool->program, &pool->error);
+    pool->connection =
+        pg_connect_with(&pool->config->database, pool->program, pool->options, &pool->error);
 }
 
 static void on_connected(void *arg)
@@ -162,6 +170,11 @@ struct pg_pool *pg_pool_new(const struct config *config, const char *program, in
 void pg_pool_on_notification(struct pg_pool *pool, callback *notified)
 {
     pool->notified = notified;
+}
+
+void pg_pool_preset(struct pg_pool *pool, char *presets)
+{
+    pool->presets = presets;
 }
 
 struct pg_session *pg_pool_take(struct pg_pool *pool)

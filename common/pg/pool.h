@@ -18,6 +18,12 @@ struct pg_pool *pg_pool_new(const struct config *config, const char *program, in
 /* `notified` is also called for each new session, which has missed what came before it. */
 void pg_pool_on_notification(struct pg_pool *pool, callback *notified);
 
+/*
+ * Takes over options such as "-c name=value", which even RESET ALL then keeps. A pooler would
+ * refuse them, so they are sent only after a connection has shown that there is none.
+ */
+void pg_pool_preset(struct pg_pool *pool, char *presets);
+
 /* NULL when none is free. */
 struct pg_session *pg_pool_take(struct pg_pool *pool);
 void pg_pool_give(struct pg_pool *pool, struct pg_session *session);

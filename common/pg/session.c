@@ -23,7 +23,7 @@ struct pg_session {
     void *lost_arg;
     callback *notified;
 
-    bool direct;
+    bool direct, has_presets;
     char *server_started;
     GHashTable *prepared;
     char *problem;
@@ -308,12 +308,23 @@ void pg_session_free(struct pg_session *session)
     g_free(session);
 }
 
-void pg_session_greeted(struct pg_session *session, const PGresult *greeting)
+void pg_session_greeted(struct pg_session *session, const PGresult *greeting, bool has_presets)
 {
     /* A pooler makes up the process id that it announces. */
     session->direct =
         pg_integer(greeting, 0, GREETING_BACKEND) == PQbackendPID(session->connection);
     session->server_started = g_strdup(pg_value(greeting, 0, GREETING_SERVER_STARTED));
+    session->has_presets = has_presets && session->direct;
+}
+
+bool pg_session_has_presets(const struct pg_session *session)
+{
+    return session->has_presets;
+}
+
+const char *pg_session_options(const struct pg_session *session)
+{
+    return or_else(PQoptions(session->connection), "");
 }
 
 bool pg_session_is_direct(const struct pg_session *session)

@@ -34,7 +34,9 @@ struct pg_session *pg_session_new(PGconn *connection, void (*lost)(void *, struc
 void pg_session_free(struct pg_session *session);
 
 /* Tells the session what its greeting found: whether a pooler stands between, and which server. */
-void pg_session_greeted(struct pg_session *session, const PGresult *greeting);
+void pg_session_greeted(struct pg_session *session, const PGresult *greeting, bool has_presets);
+bool pg_session_has_presets(const struct pg_session *session);
+const char *pg_session_options(const struct pg_session *session);
 
 /* False behind a pooler. */
 bool pg_session_is_direct(const struct pg_session *session);

@@ -98,8 +98,7 @@ static void check_server(struct checker *checker, PGconn *connection)
     g_autoptr(GError) error = NULL;
     g_autoptr(PGresult) row = database_query(connection, sql, 0, NULL, &error);
     int64_t needed = checker->config->database.pool + 1 +
-                     2 * (int64_t)config_needs(checker->config, ROLE_INBOX) +
-                     config_needs(checker->config, ROLE_RECONCILER);
+                     2 * (int64_t)config_needs(checker->config, ROLE_INBOX) + 2;
 
     if (!row)
         note(checker, PROBLEM, "pool", "%s", error->message);

@@ -16,18 +16,18 @@ static void show_notice(void *arg, const PGresult *notice)
 }
 
 /* The connection closes without a commit. */
-static PGresult *run_call(PGconn *connection, const struct job_config *config,
-                          const struct job *job, struct call *call, GError **error)
+static PGresult *run_call(PGconn *connection, const struct job_config *config, struct call *call,
+                          GError **error)
 {
-    g_autofree char *context = call_audit_context(config, job);
-    const char *opening[] = {NUMBER(config->timeout), context};
+
+    const char *opening[] = {NUMBER(config->timeout)};
     g_autoptr(PGresult) opened = NULL;
 
     /* With its idempotency key, an operation that has run for real would not be tried. */
     call->values->pdata[PARAMETER_OPERATION] = NULL;
     PQsetNoticeReceiver(connection, show_notice, NULL);
     if (database_execute(connection, "begin", error))
-        opened = database_query(connection, OPEN_JOB, 2, opening, error);
+        opened = database_query(connection, OPEN_JOB, 1, opening, error);
     if (!opened)
         return NULL;
     return database_query(connection, call->statement->sql, (int)call->values->len,
@@ -79,7 +79,7 @@ static PGresult *try_job(PGconn *connection, const struct job_config *config,
     if (!signature)
         return NULL;
     if (call_bind(&call, signature, &job, error))
-        rows = run_call(connection, config, &job, &call, error);
+        rows = run_call(connection, config, &call, error);
     call_clear(&call);
     return rows;
 }

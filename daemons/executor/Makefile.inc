@@ -15,4 +15,5 @@ lockstep_executor_SOURCES = \
 	daemons/executor/settle.c daemons/executor/settle.h \
 	daemons/executor/task.c daemons/executor/task.h \
 	daemons/executor/types.c daemons/executor/types.h \
+	daemons/executor/vetting.c daemons/executor/vetting.h \
 	daemons/executor/web.c

@@ -10,6 +10,7 @@
 #include "daemons/executor/programs.h"
 #include "daemons/executor/run.h"
 #include "daemons/executor/service.h"
+#include "daemons/executor/vetting.h"
 
 /* One death may be anybody's doing. A job that has seen two runs alone, to find out. */
 #define SUSPECT_DEATHS 2
@@ -186,7 +187,7 @@ static void dispatch(void *arg)
         links_abandon();
     while (pg_pool_idle(executor.pool) > 0 &&
            (flush_start() || answers_start() || catalog_start() || links_start() ||
-            events_start() || deferrals_start() || start_job()))
+            events_start() || deferrals_start() || vetting_start() || start_job()))
         continue;
     if (drained() && programs_dismiss())
         child_finish();

@@ -8,6 +8,7 @@
 #include "daemons/executor/events.h"
 #include "daemons/executor/links.h"
 #include "daemons/executor/routes.h"
+#include "daemons/executor/vetting.h"
 
 #include <sysexits.h>
 
@@ -25,6 +26,26 @@ static void on_pool(void *arg)
     dispatch_soon();
 }
 
+/* It holds for Lockstep's own statements too, so a short one will not do. */
+static void preset_timeout(void)
+{
+    const struct job_config *handler;
+    int64_t lead = 0;
+
+    /* The timeout of most handlers, if there is one. */
+    ARRAY_EACH (handler, executor.config->handlers) {
+        if (handler->timeout < PG_DEADLINE)
+            continue;
+        if (lead == 0)
+            executor.usual_timeout = handler->timeout;
+        lead += handler->timeout == executor.usual_timeout ? 1 : -1;
+    }
+    if (executor.usual_timeout)
+        pg_pool_preset(executor.pool,
+                       g_strconcat("-c statement_timeout=", NUMBER(executor.usual_timeout),
+                                   " -c client_connection_check_interval=" CONNECTION_CHECK, NULL));
+}
+
 static void start(const struct config *config)
 {
     executor.config = config;
@@ -35,6 +56,7 @@ static void start(const struct config *config)
     events_init();
     deferrals_init();
     executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
+    preset_timeout();
 }
 
 static void on_job(void *arg, const union message *message)
@@ -45,6 +67,8 @@ static void on_job(void *arg, const union message *message)
         log_fatal(EX_PROTOCOL, "the poller sent a job of the unknown type %s", message->job.type);
     if (message->job.resumed)
         deferrals_note_resumed();
+    else
+        vetting_add(message->job.ticket);
     (message->job.business_id || message->job.resumed ? dispatch_add : links_add)(
         routes_admit(&message->job, type));
 }
@@ -81,6 +105,7 @@ static void on_unresumed(void *arg, const union message *message)
 static void poller_left(void)
 {
     deferrals_forget_resumes();
+    vetting_abandon();
     tasks_orphan(USE_JOB);
     links_abandon();
     dispatch_review_all();

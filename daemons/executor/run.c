@@ -9,6 +9,7 @@
 #include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/flush.h"
+#include "daemons/executor/service.h"
 #include "daemons/executor/settle.h"
 
 #define MOST_DEATHS_ALONE 3
@@ -117,9 +118,8 @@ static void send_transaction(struct task *task, const struct call *call)
 {
     static struct pg_statement open_job = {OPEN_JOB};
     const struct job_config *config = task->type->config;
-    g_autofree char *context = call_audit_context(config, task->job);
-
-    pg_execute(task->session, &open_job, 2, (const char *[]){task->type->timeout, context});
+    if (config->timeout != executor.usual_timeout || !pg_session_has_presets(task->session))
+        pg_execute(task->session, &open_job, 1, (const char *[]){task->type->timeout});
     pg_query(task->session, call->statement, (int)call->values->len,
              (const char *const *)call->values->pdata);
     /* The server enforces the timeout; the deadline is for when it does not answer at all. */
@@ -150,17 +150,23 @@ static void take_step(struct task *task, const struct call *call)
     }
     json_object_put(task->contract);
     task->contract = contract_write_job(call, config, task->job);
-    if (task->type->service && !task->job->resumed)
-        settle(task);
-    else
+    if (!task->type->service || task->job->resumed) {
         deferrals_attend(task);
+    } else if (call->is_new) {
+        dispatch_release(task);
+        service_add(task);
+    } else {
+        settle(task);
+    }
 }
 
 void run_start(struct task *task)
 {
     g_autoptr(GError) error = NULL;
-    struct call call = {0};
+    struct call call = {.is_new = loop_now() < task->new_until};
 
+    task->new_until = 0;
+    task->has_run = true;
     fault_clear(&task->fault);
     excuse_deaths(task);
     task->revision = task->type->revision;

@@ -32,6 +32,8 @@ struct task {
     unsigned era; /* of the service's gate, when it was called */
 
     struct pg_session *session; /* while it runs */
+    bool has_run;
+    int64_t new_until; /* how long a look-up that found no record is relied on */
     bool alone;
     unsigned revision; /* of the function that it ran */
     char *operation;

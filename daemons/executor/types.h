@@ -51,6 +51,7 @@ extern struct executor {
     const struct config *config;
     struct pg_pool *pool;
     GPtrArray *types;
+    int64_t usual_timeout; /* the one that connections are opened with, or 0 */
 } executor;
 
 void types_create(void);

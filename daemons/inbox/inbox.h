@@ -11,7 +11,7 @@
 
 extern struct inbox {
     const struct config *config;
-    struct pg_pool *pool; /* one connection stores events, one follows waits */
+    struct pg_pool *pool; /* two connections, for storing events and following waits */
 } inbox;
 
 /* How something came: as a request, or as a broker's record. */

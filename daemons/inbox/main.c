@@ -25,8 +25,8 @@ static void finish(void *arg)
 static void work(void *arg)
 {
     consumers_pump();
-    store_pump();
     waits_pump();
+    store_pump();
     if (child_draining() && server_is_idle() && store_is_idle())
         consumers_close(finish);
     else if (child_draining())

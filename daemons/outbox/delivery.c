@@ -134,6 +134,20 @@ static void log_delivery(const struct delivery *delivery, int priority, const ch
               "correlation_id", delivery->command.correlation_id, "reason", reason);
 }
 
+static void delivery_free(struct delivery *delivery)
+{
+    delivery->target->in_flight--;
+    delivery->target->bytes_in_flight -= (int64_t)strlen(delivery->payload);
+    outbox.in_flight--;
+    json_object_put(delivery->facts);
+    json_object_put(delivery->result);
+    json_object_put(delivery->progress);
+    g_free(delivery->payload);
+    g_free(delivery->trouble);
+    g_free(delivery->trouble_detail);
+    g_free(delivery);
+}
+
 static void end_claim(struct delivery *delivery, const char *reason, const char *detail)
 {
     static const char *const kept[] = {"key", "siding", "position", "claims", "attempts"};
@@ -148,16 +162,9 @@ static void end_claim(struct delivery *delivery, const char *reason, const char 
     json_set_string(result, "status", delivery->status);
     json_set_string(result, "detail", cut);
     json_set_integer(result, "doubts", delivery->command.doubts);
-    json_object_object_add(result, "progress", delivery->progress);
-    delivery->target->in_flight--;
-    delivery->target->bytes_in_flight -= (int64_t)strlen(delivery->payload);
-    outbox.in_flight--;
-    round_add_result(result);
-    json_object_put(delivery->facts);
-    g_free(delivery->payload);
-    g_free(delivery->trouble);
-    g_free(delivery->trouble_detail);
-    g_free(delivery);
+    json_object_object_add(result, "progress", json_object_get(delivery->progress));
+    round_add_result(json_object_get(result));
+    delivery_free(delivery);
 }
 
 static void announce(struct delivery *delivery, int priority, const char *status,
@@ -174,8 +181,14 @@ static void announce(struct delivery *delivery, int priority, const char *status
 void delivery_finish(struct delivery *delivery, const char *status, const char *reason)
 {
     bool good = same(status, "delivered") || same(status, "accepted");
+    const char *address = json_string(delivery->facts, "address");
 
     announce(delivery, good ? LOG_INFO : LOG_WARNING, status, reason);
+    if (good && address) {
+        round_add_delivered(address, json_integer(delivery->facts, "position"));
+        delivery_free(delivery);
+        return;
+    }
     json_set_flag(delivery->result, "final", true);
     end_claim(delivery, reason, NULL);
 }

@@ -1,5 +1,6 @@
 #include "daemons/outbox/round.h"
 
+#include "common/base/text.h"
 #include "common/child/child.h"
 #include "common/pg/pool.h"
 #include "daemons/outbox/delivery.h"
@@ -13,6 +14,9 @@
 /* Scans from the very start of a queue may take one part in this many of the time. */
 #define SWEEP_SHARE 20
 
+/* Half of a broker's window, so that one half is sent while the other is claimed. */
+#define LARGEST_CLAIM 2000
+
 enum {
     COLUMN_TARGET,
     COLUMN_FACTS,
@@ -21,6 +25,11 @@ enum {
 
 static struct pg_session *session;
 static json_object *results, *storing;
+
+/* As the texts of arrays, which are empty strings while there are none. */
+static struct delivered {
+    GString *addresses, *positions;
+} delivered, finishing;
 static struct timer pump, alarm_clock;
 static bool due, was_busy, asked_to_doze;
 static int64_t idle_look = FIRST_LOOK;
@@ -40,6 +49,18 @@ void round_add_result(json_object *result)
 {
     json_object_array_add(results, result);
     round_soon(NULL);
+}
+
+void round_add_delivered(const char *address, int64_t position)
+{
+    pg_array_append(delivered.addresses, address);
+    pg_array_append(delivered.positions, NUMBER(position));
+    round_soon(NULL);
+}
+
+static bool has_results(void)
+{
+    return json_length(results) + delivered.addresses->len + finishing.addresses->len > 0;
 }
 
 /* Storing a result twice does no harm. */
@@ -94,7 +115,7 @@ static void take_claims(const PGresult *rows)
         wait = MIN(wait, note_target(target, facts));
     }
     idle_look = was_busy ? FIRST_LOOK : MIN(2 * idle_look, LONGEST_LOOK);
-    if (was_busy && !claimed)
+    if (was_busy && (!claimed || PQntuples(rows) > LARGEST_CLAIM))
         round_soon(NULL);
     timer_start(&alarm_clock, MAX(dozing ? wait : MIN(wait, idle_look), FIRST_LOOK));
 }
@@ -103,10 +124,13 @@ static void on_round(void *arg, const struct pg_reply *reply)
 {
     if (reply->status == PG_FAILED)
         pg_pool_distrust(outbox.pool, reply->result);
-    if (reply->status == PG_COMMITTED)
+    if (reply->status == PG_COMMITTED) {
+        g_string_truncate(finishing.addresses, 0);
+        g_string_truncate(finishing.positions, 0);
         take_claims(reply->result);
-    else /* an engine's words may be what the database's encoding cannot hold */
+    } else { /* an engine's words may be what the database's encoding cannot hold */
         keep_results(g_str_has_prefix(pg_sqlstate(reply->result), "22"));
+    }
     g_clear_pointer(&storing, json_object_put);
     pg_pool_give(outbox.pool, g_steal_pointer(&session));
 }
@@ -117,7 +141,7 @@ static void add_want(json_object *wants, const struct target *target, int64_t ro
 
     json_set_string(want, "target", target->name);
     json_set_string(want, "engine", target->engine ? target->engine->config->name : NULL);
-    json_set_integer(want, "room", room);
+    json_set_integer(want, "room", MIN(room, LARGEST_CLAIM));
     json_set_integer(want, "ahead", outbox.config->outbox.interval);
     json_set_integer(want, "lease", target_lease(target));
     if (loop_now() < target->sweep_at)
@@ -145,14 +169,22 @@ static bool list_wants(json_object *wants)
 static void start_round(void)
 {
     static struct pg_statement doze = {"select lockstep.outbox_doze($1)"};
-    static struct pg_statement round = {"select * from lockstep.outbox_round($1, $2)"};
+    static struct pg_statement round = {"select * from lockstep.outbox_round($1, $2, $3, $4)"};
     g_autoptr(json_object) wants = json_object_new_array();
     bool all_have_room = list_wants(wants), was_asked = asked_to_doze;
 
     due = false;
-    if (json_length(wants) + json_length(results) == 0 && !was_asked)
+    if (json_length(wants) == 0 && !has_results() && !was_asked)
         return;
     session = pg_pool_take(outbox.pool);
+    /* Those of a round that failed go first, and the rest wait for the next. */
+    if (finishing.addresses->len == 0) {
+        struct delivered empty = finishing;
+
+        finishing = delivered;
+        delivered = empty;
+    }
+    due = delivered.addresses->len > 0;
     storing = results;
     results = json_object_new_array();
     /* Behind a pooler, the lock and the LISTEN would stay with a connection that is not ours. */
@@ -161,7 +193,10 @@ static void start_round(void)
     pg_begin_read_committed(session);
     if (asked_to_doze || was_asked)
         pg_execute(session, &doze, 1, (const char *[]){asked_to_doze ? "t" : "f"});
-    pg_query(session, &round, 2, (const char *[]){json_text(storing), json_text(wants)});
+    pg_query(session, &round, 4,
+             (const char *[]){
+                 json_text(storing), finishing.addresses->len ? finishing.addresses->str : NULL,
+                 finishing.positions->len ? finishing.positions->str : NULL, json_text(wants)});
     pg_commit(session, PG_DEADLINE, on_round, NULL);
 }
 
@@ -172,7 +207,7 @@ static void finish(void *arg)
 
 static void round_pump(void *arg)
 {
-    bool stored = !session && json_length(results) == 0;
+    bool stored = !session && !has_results();
 
     if (pg_pool_idle(outbox.pool) > 0 && !survey_start() && due)
         start_round();
@@ -182,6 +217,8 @@ static void round_pump(void *arg)
 
 void round_init(void)
 {
+    delivered = (struct delivered){g_string_new(NULL), g_string_new(NULL)};
+    finishing = (struct delivered){g_string_new(NULL), g_string_new(NULL)};
     results = json_object_new_array();
     timer_init(&pump, round_pump, NULL);
     timer_init(&alarm_clock, round_soon, NULL);

@@ -22,7 +22,7 @@ as $$
 begin
     perform lockstep.grant_functions(p_role, array[
         'start_process', 'send_message', 'cancel_process', 'complete_user_task', 'publish',
-        'enqueue', 'engine_target', 'checked_name', 'checked_option', 'raise_bad_argument',
+        'enqueue', 'prepare_event', 'engine_target', 'checked_name', 'checked_option', 'raise_bad_argument',
         'wake_outbox', 'outbox_doze_lock', 'define_transitions', 'transition', 'try_transition',
         'audit_transition', 'column_type', 'begin_command', 'finish_command', 'resolve_job',
         'begin_job', 'finish_job', 'correlation_id']);

@@ -147,6 +147,10 @@ begin
             due_at = case when not v_job.gone then now() + v_job.again_in * interval '1ms' end
         where job_id = v_job.id and job is not null;
         continue when not (found and v_job.gone);
+        update lockstep.job_records r set engine_answer = 'gone', answered_at = now()
+        from lockstep.deferrals d
+        where d.job_id = v_job.id and r.job_id = d.job_id and r.engine = d.engine and r.engine_answer is null;
+        perform lockstep.follow_job(engine, job_id) from lockstep.deferrals where job_id = v_job.id and found;
         update lockstep.inbox_records r set status = 'ignored', detail = v_late
         from lockstep.job_answers a
         where a.job_id = v_job.id and r.source = a.source and r.event_id = a.event_id;

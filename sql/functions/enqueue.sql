@@ -24,8 +24,7 @@ as $$ select case when $1 is not null then lockstep.checked_name($1, $2) end $$;
 create or replace function lockstep.correlation_id()
 returns text language sql stable
 as $$
-    select coalesce(nullif(left(current_setting('lockstep.traceparent', true), 55), ''),
-                    (nullif(current_setting('lockstep.job', true), '')::text[])[5])
+    select nullif(left(current_setting('lockstep.traceparent', true), 55), '')
 $$;
 
 -- Held exclusively by an outbox daemon while it sleeps.
@@ -41,24 +40,20 @@ as $$
         or pg_notify('lockstep_outbox', '') is null
 $$;
 
--- It takes no lock on the key: that would deadlock applications, and fill the lock table.
-create or replace function lockstep.enqueue(
-    p_kind text, p_target text, p_name text, p_key text, p_business_id text, p_tenant text,
-    p_options jsonb, p_payload jsonb, p_ttl interval, p_dedupe_key text, p_not_before timestamptz)
-returns text language plpgsql
+-- All that the usual event has no need of. Returns the id of an earlier one with this dedupe_key.
+create or replace function lockstep.prepare_event(
+    p_id uuid, p_kind text, p_target text, p_name text, p_key text, p_payload jsonb,
+    p_dedupe_key text, p_not_before timestamptz)
+returns uuid language plpgsql
 as $$
 declare
-    v_id uuid := gen_random_uuid();
-    v_now timestamptz := clock_timestamp();
-    v_payload text := coalesce(p_payload::text, '{}');
     v_scope text;
-    v_new boolean;
-    v_ignored boolean;
+    v_earlier uuid;
 begin
-    if octet_length(v_payload) > 2097152 then
+    if octet_length(p_payload::text) > 2097152 then
         perform lockstep.raise_bad_argument(
             case p_kind when 'publish' then 'the payload' else 'the variables' end,
-            format('fit the limit of 2 MiB as JSON, not take %s bytes', octet_length(v_payload)));
+            format('fit the limit of 2 MiB as JSON, not take %s bytes', octet_length(p_payload::text)));
     elsif p_kind <> 'publish' and jsonb_typeof(p_payload) <> 'object' then
         perform lockstep.raise_bad_argument('the variables',
             format('be a JSON object, not a JSON %s', jsonb_typeof(p_payload)));
@@ -68,29 +63,52 @@ begin
     if p_dedupe_key is not null then
         v_scope := md5(array[p_kind, p_target, p_name]::text);
         insert into lockstep.outbox_keys (scope, dedupe_key, event_id)
-        values (v_scope, lockstep.checked_name(p_dedupe_key, 'dedupe_key'), v_id)
+        values (v_scope, lockstep.checked_name(p_dedupe_key, 'dedupe_key'), p_id)
         on conflict do nothing;
         if not found then
-            select event_id, false into v_id, v_new from lockstep.outbox_keys
+            select event_id into v_earlier from lockstep.outbox_keys
             where scope = v_scope and dedupe_key = p_dedupe_key;
         end if;
     end if;
     -- A caller may wait for what follows from its command.
     if current_setting('lockstep.command', true) <> '' then
         insert into lockstep.command_events (command_id, event_id, target, key)
-        values ((current_setting('lockstep.command')::text[])[1]::uuid, v_id, p_target, p_key)
+        values ((current_setting('lockstep.command')::text[])[1]::uuid, coalesce(v_earlier, p_id),
+            p_target, p_key)
         on conflict do nothing;
     end if;
-    if v_new is false then
-        return v_id;
+    return v_earlier;
+end
+$$;
+
+-- It takes no lock on the key: that would deadlock applications, and fill the lock table.
+-- PL/pgSQL sets up each expression anew in each transaction, so there are few.
+create or replace function lockstep.enqueue(
+    p_kind text, p_target text, p_name text, p_key text, p_business_id text, p_tenant text,
+    p_options jsonb, p_payload jsonb, p_ttl interval, p_dedupe_key text, p_not_before timestamptz)
+returns text language plpgsql
+as $$
+declare
+    v_id uuid := gen_random_uuid();
+    v_now timestamptz := clock_timestamp();
+    v_payload text := coalesce(p_payload::text, '{}');
+    v_earlier uuid;
+begin
+    if octet_length(v_payload) > 2097152 or not starts_with(v_payload, '{') or p_dedupe_key is not null
+        or p_not_before is not null or current_setting('lockstep.command', true) <> ''
+    then
+        v_earlier := lockstep.prepare_event(v_id, p_kind, p_target, p_name, p_key, p_payload,
+            p_dedupe_key, p_not_before);
+        if v_earlier is not null then
+            return v_earlier;
+        end if;
     end if;
     insert into lockstep.outbox_queue (id, enqueued_at, not_before, due_at, expires_at, target, key,
         kind, name, business_id, tenant, correlation_id, options, payload)
     values (v_id, v_now, p_not_before, greatest(v_now, p_not_before),
         greatest(v_now, p_not_before) + p_ttl, p_target, p_key, p_kind, p_name, p_business_id,
         p_tenant, lockstep.correlation_id(), p_options, v_payload);
-    v_ignored := lockstep.wake_outbox();
-    return v_id;
+    return case when lockstep.wake_outbox() is not null then v_id::text end;
 end
 $$;
 

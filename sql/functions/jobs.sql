@@ -30,6 +30,18 @@ begin
 end
 $$;
 
+-- The tickets of those jobs that have no record, from any engine.
+create or replace function lockstep.new_jobs(p_tickets bigint[], p_job_ids text[])
+returns setof bigint language plpgsql stable
+set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set plan_cache_mode = force_generic_plan
+as $$
+begin
+    return query select ticket from unnest(p_tickets, p_job_ids) as asked (ticket, job_id)
+        where not exists (select from lockstep.job_records r where r.job_id = asked.job_id);
+end
+$$;
+
 -- The engine must hear only what is on disk, whatever the database's default.
 create or replace function lockstep.commit_durably()
 returns void language plpgsql
@@ -47,7 +59,6 @@ create or replace function lockstep.close_job(p_durable boolean)
 returns text language plpgsql
 as $$
 declare
-    v_ignored text;
     v_notes text;
 begin
     set constraints all immediate;
@@ -59,10 +70,11 @@ begin
     unlisten *;
     discard temp;
     discard sequences;
-    v_ignored := pg_advisory_unlock_all();
-    v_ignored := case when p_durable then lockstep.commit_durably()::text
-                      else set_config('synchronous_commit', 'off', true) end;
-    return v_notes;
+    -- One expression, since each is set up anew in each transaction.
+    return case when pg_advisory_unlock_all() is not null and case
+        when not p_durable then set_config('synchronous_commit', 'off', true)
+        when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true)
+        else '' end is not null then v_notes end;
 end
 $$;
 
@@ -132,6 +144,9 @@ begin
                 p_correlation_id, v_record.job_id, v_record.types, v_record.outcome,
                 v_record.variables, v_record.error_code);
         end if;
+        if result = 'looped' then
+            perform lockstep.follow_job(p_engine, p_job_id);
+        end if;
     end if;
     if p_sqlstate is not null and coalesce(result, 'diverted') = 'diverted' then
         insert into lockstep.failure_records as f (engine, job_id, job_type, instance_id, process,
@@ -189,6 +204,8 @@ begin
           order by engine collate "C", job_id collate "C", answer <> 'accepted', n desc) as heard
     where r.job_id = heard.job_id and r.engine = heard.engine
         and r.engine_answer is distinct from 'accepted';
+    perform lockstep.follow_job(p_engines[n], p_job_ids[n])
+    from unnest(array_positions(p_answers, 'gone')) as n;
 end
 $$;
 

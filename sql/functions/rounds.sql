@@ -115,15 +115,83 @@ begin
 end
 $$;
 
+-- What lockstep.outbox_admit and lockstep.outbox_claim do, in one statement, for the usual event
+-- of a destination: one that is new, and first in its lane.
+create or replace function lockstep.outbox_claim_firsts(
+    p_target text, p_from timestamptz, p_to timestamptz, p_room integer, p_lease interval,
+    p_round bigint)
+returns table (target text, facts json, payload text) language plpgsql
+as $$
+begin
+    return query
+        with due as (
+            select q.ctid, q.key, q.position, q.claims = 0 and not q.cleared as is_new,
+                sum(octet_length(q.payload)) over (order by q.due_at rows unbounded preceding) as bytes
+            from lockstep.outbox_queue q
+            where q.target = p_target and q.due_at between p_from and p_to
+            order by q.due_at limit p_room
+        ), claimed as (
+            update lockstep.outbox_queue q
+            set round = p_round, sending = true, holds_lane = true, claims = 1,
+                due_at = p_to + p_lease, first_claimed_at = p_to,
+                correlation_id = coalesce(q.correlation_id, lockstep.new_correlation_id(q.id))
+            where q.ctid = any (array(
+                select due.ctid from due
+                where is_new and bytes < 16777216
+                    and (select o.position from lockstep.outbox_queue o
+                         where o.target = p_target and o.key = due.key and o.siding = ''
+                             and o.position < due.position
+                         order by o.position desc limit 1) is null
+                    and (select true from lockstep.outbox_queue o
+                         where o.target = p_target and o.key = due.key and o.siding = ''
+                             and o.holds_lane) is null))
+            returning q.ctid as address, q.*)
+        select p_target, (select row_to_json(e) from (
+                select c.address, c.id, c.key, c.siding, c.position, c.claims, c.kind, c.name,
+                    c.business_id, c.correlation_id, c.options, c.status, c.attempts) as e), c.payload
+        from claimed c order by c.position;
+end
+$$;
+
+-- Likewise lockstep.outbox_finish, for those of them that were delivered. A row that has changed
+-- since has another address, and is sent again when its lease ends.
+create or replace function lockstep.outbox_finish_firsts(p_addresses tid[], p_positions bigint[])
+returns void language plpgsql
+as $$
+begin
+    with e as (
+        delete from lockstep.outbox_queue q using unnest(p_addresses, p_positions) as sent (address, position)
+        where q.ctid = sent.address and q.position = sent.position and q.claims = 1 and q.sending
+        returning q.*
+    ), kept as (
+        insert into lockstep.outbox_history (position, id, enqueued_at, not_before, target, key, kind,
+            name, business_id, correlation_id, options, payload, status, attempts, doubts)
+        select position, id, enqueued_at, not_before, target, key, kind, name, business_id,
+            correlation_id, options, payload, 'delivered', attempts, doubts
+        from e
+    )
+    update lockstep.outbox_queue q
+    set asleep = false, due_at = greatest(clock_timestamp(), q.not_before),
+        cleared = q.round <= e.round, round = e.round
+    from e, lateral (
+        select n.ctid, n.asleep from lockstep.outbox_queue n
+        where n.target = e.target and n.key = e.key and n.siding = '' and n.position > e.position
+        order by n.position limit 1) as next
+    where next.asleep and q.ctid = next.ctid;
+end
+$$;
+
 -- For each target that is asked for: a row for each event claimed, then one without a payload
 -- that says when to ask again, and from where.
 --
 -- "since" lets a round pass over dead index entries, which a long transaction keeps from being
 -- removed. It can miss an event that committed late, so the daemon leaves it out as often as that
 -- is cheap. Order does not depend on it.
-create or replace function lockstep.outbox_round(p_results jsonb, p_wants jsonb)
+create or replace function lockstep.outbox_round(
+    p_results jsonb, p_addresses tid[], p_positions bigint[], p_wants jsonb)
 returns table (target text, facts json, payload text) language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
+set enable_mergejoin = off set jit = off
 set plan_cache_mode = force_generic_plan
 as $$
 declare
@@ -136,11 +204,15 @@ declare
     v_first timestamptz;
     v_scan interval;
     v_room integer;
+    v_claimed integer;
     v_bytes bigint := 0;
     v_busy boolean := false;
 begin
     perform lockstep.outbox_lock(), lockstep.commit_durably();
     perform lockstep.outbox_store(p_results);
+    if p_addresses is not null then
+        perform lockstep.outbox_finish_firsts(p_addresses, p_positions);
+    end if;
     for v_want in select * from jsonb_to_recordset(p_wants)
         as (target text, engine text, room integer, lease bigint, ahead bigint,
             since double precision)
@@ -153,10 +225,18 @@ begin
             and q.due_at >= to_timestamp(coalesce(v_want.since, '-infinity'))
         order by q.due_at limit 1;
         v_scan := clock_timestamp() - v_began;
+        if v_first <= v_began and starts_with(target, 'destination:') then
+            v_busy := true;
+            v_round := coalesce(v_round, nextval('lockstep.outbox_rounds'));
+            return query select * from lockstep.outbox_claim_firsts(v_want.target, v_first, v_began,
+                v_room, v_want.lease * interval '1ms', v_round);
+            get diagnostics v_claimed = row_count;
+            v_room := v_room - v_claimed;
+        end if;
         for v_due in
             select q.key, q.siding, q.position from lockstep.outbox_queue q
             where q.target = v_want.target and q.due_at between v_first and v_began
-            order by q.due_at limit v_want.room + 500
+            order by q.due_at limit case when v_room > 0 then v_room + 500 else 0 end
         loop
             v_busy := true;
             v_round := coalesce(v_round, nextval('lockstep.outbox_rounds'));

@@ -3,8 +3,8 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
+from harness.lockstep import read_proc
 from harness.processes import children_of
 
 
@@ -12,7 +12,7 @@ def _read_family(pid: int, name: str) -> list[str]:
     texts = []
     for member in [pid, *children_of(pid)]:
         try:
-            texts.append(Path(f"/proc/{member}/{name}").read_text())
+            texts.append(read_proc(member, name))
         except (FileNotFoundError, ProcessLookupError):
             continue
     return texts

@@ -286,7 +286,7 @@ def test_many_waiters_hold_no_connection_and_each_gets_its_own_task(
         "select count(*) from pg_stat_activity"
         " where datname = %s and application_name ~ '^lockstep'"
     )
-    assert 0 < db.value(sessions, db.name) <= 4 + 1 + 2 + 1  # The pool, outbox, inbox, reconciler.
+    assert 0 < db.value(sessions, db.name) <= 4 + 1 + 2 + 2  # The pool, outbox, inbox, reconciler.
     assert inbox.command(name="plain").status == 200
     for key in orders:
         outbox.send_message(paid, key)
