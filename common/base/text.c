@@ -123,17 +123,29 @@ int64_t time_parse(const char *text)
     return time ? g_date_time_to_unix(time) * SECOND + g_date_time_get_microsecond(time) / 1000 : 0;
 }
 
+static bool are_assignments(char **words)
+{
+    while (*words && g_regex_match_simple("\\A[A-Za-z_]\\w*=", *words, G_REGEX_RAW, 0))
+        words++;
+    return !*words;
+}
+
 char **text_assignments(const char *text)
 {
-    char **words = NULL;
+    g_auto(GStrv) lines = text_lines(text);
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
 
-    if (!g_shell_parse_argv(text, NULL, &words, NULL))
+    if (!are_assignments(lines))
         return NULL;
-    for (char **word = words; *word; word++) {
-        if (!g_regex_match_simple("\\A[A-Za-z_]\\w*=", *word, G_REGEX_RAW, 0)) {
-            g_strfreev(words);
-            return NULL;
-        }
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = NULL;
+        bool splits = !strstr(*line, " #") && g_shell_parse_argv(*line, NULL, &words, NULL) &&
+                      are_assignments(words);
+
+        if (!splits)
+            g_strv_builder_add(all, *line);
+        for (char **word = words; splits && *word; word++)
+            g_strv_builder_add(all, *word);
     }
-    return words;
+    return g_strv_builder_end(all);
 }

@@ -25,7 +25,7 @@ const char *text_without_mark(const char *text);
 /* The lines that are not blank, without the space around them. */
 char **text_lines(const char *text);
 
-/* The words NAME=value on those lines, quoted as in a shell; NULL if there is anything else. */
+/* Each line is words NAME=value, quoted as in a shell, or else one as it stands. NULL if not. */
 char **text_assignments(const char *text);
 
 /* Between RFC 3339 and milliseconds since 1970. `utc` is how to spell that zone; 0 if unreadable.

@@ -133,8 +133,8 @@ static void set_body(struct transfer *transfer, const struct http_request *reque
     }
 }
 
-void http_send(struct http_client *client, const struct http_request *request, http_done *done,
-               void *arg)
+struct transfer *http_send(struct http_client *client, const struct http_request *request,
+                           http_done *done, void *arg)
 {
     struct transfer *transfer = client->spare->len
                                     ? g_ptr_array_steal_index(client->spare, client->spare->len - 1)
@@ -155,6 +155,7 @@ void http_send(struct http_client *client, const struct http_request *request, h
     curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
     if (curl_multi_add_handle(client->multi, transfer->easy) != CURLM_OK)
         log_fatal(EX_OSERR, "libcurl cannot take a request");
+    return transfer;
 }
 
 static enum http_result judge(const struct transfer *transfer, CURLcode code)
@@ -195,6 +196,11 @@ static void finish(struct http_client *client, struct transfer *transfer, CURLco
     }
     g_ptr_array_add(client->spare, transfer);
     transfer->done(transfer->arg, &reply);
+}
+
+void http_abandon(struct http_client *client, struct transfer *transfer)
+{
+    finish(client, transfer, CURLE_ABORTED_BY_CALLBACK);
 }
 
 static void act(struct http_client *client, curl_socket_t socket, int events)

@@ -51,6 +51,9 @@ typedef void http_done(void *arg, const struct http_reply *reply);
 
 struct http_client *http_client_new(const struct transport_config *settings);
 
-/* `done` is always called, later. */
-void http_send(struct http_client *client, const struct http_request *request, http_done *done,
-               void *arg);
+/* `done` is always called, later. The transfer lasts until then. */
+struct transfer *http_send(struct http_client *client, const struct http_request *request,
+                           http_done *done, void *arg);
+
+/* Hangs up, and calls `done` at once. */
+void http_abandon(struct http_client *client, struct transfer *transfer);

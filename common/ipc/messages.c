@@ -57,7 +57,7 @@ static const struct layout {
     [MESSAGE_ANSWER] = {"answer",
                         sizeof(struct answer),
                         {STR(answer, engine), STR(answer, job_id), STR(answer, answer),
-                         OPT(answer, detail)}},
+                         OPT(answer, detail), INT(answer, heard_at)}},
     [MESSAGE_SUBSCRIPTION] = {"subscription",
                               sizeof(struct subscription),
                               {STR(subscription, type), OPT(subscription, variables),

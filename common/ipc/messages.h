@@ -116,6 +116,7 @@ struct answer {
     const char *job_id;
     const char *answer;
     const char *detail;
+    int64_t heard_at; /* in microseconds of the monotonic clock, which all processes share */
 };
 
 struct unresumed {

@@ -166,6 +166,36 @@ static void check_job(struct checker *checker, PGconn *connection, const struct 
         note(checker, PROBLEM, subject, "%s", error->message);
 }
 
+static void check_query(struct checker *checker, PGconn *connection, const char *kind,
+                        const char *name, const char *writer, const char *const values[3])
+{
+    g_autofree char *subject = g_strjoin(" ", kind, name, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(PGresult) query =
+        database_query(connection, writer, values[1] ? 3 : 1, values, &error);
+
+    if (query && database_execute(connection, pg_value(query, 0, 0), &error))
+        note(checker, OK, subject, "%s", values[0]);
+    else
+        note(checker, PROBLEM, subject, "%s", error->message);
+}
+
+static void check_reconciler(struct checker *checker, PGconn *connection)
+{
+    const struct process_config *process;
+    const struct check_config *check;
+
+    ARRAY_EACH (process, checker->config->processes)
+        check_query(
+            checker, connection, "process", process->name,
+            "select format('select %I, %I from %s limit 0', $2::text, $3::text, $1::regclass)",
+            (const char *[]){process->table, process->id_column, process->status_column});
+    ARRAY_EACH (check, checker->config->checks)
+        check_query(checker, connection, "check", check->name,
+                    "select format('select business_id, detail from %s() limit 0', $1::regproc)",
+                    (const char *[3]){check->sql});
+}
+
 static void check_roles(struct checker *checker, PGconn *connection)
 {
     g_autoptr(PGresult) missing =
@@ -201,6 +231,7 @@ static void check_database(struct checker *checker)
     check_roles(checker, connection);
     ARRAY_EACH (job, checker->config->handlers)
         check_job(checker, connection, job);
+    check_reconciler(checker, connection);
 }
 
 static void check_engine(struct checker *checker, const struct engine_config *config)

@@ -1,5 +1,6 @@
 #include "daemons/executor/answers.h"
 
+#include "common/base/text.h"
 #include "common/child/child.h"
 #include "daemons/executor/dispatch.h"
 
@@ -43,9 +44,11 @@ static void on_recorded(void *arg, const struct pg_reply *reply)
 
 static void write_batch(void)
 {
-    static struct pg_statement statement = {"select lockstep.record_answers($1, $2, $3, $4)"};
+    static struct pg_statement statement = {"select lockstep.record_answers($1, $2, $3, $4, $5)"};
     g_autoptr(GString) engines = g_string_new(NULL), ids = g_string_new(NULL);
     g_autoptr(GString) answers = g_string_new(NULL), details = g_string_new(NULL);
+    g_autoptr(GString) ages = g_string_new(NULL);
+    int64_t now = g_get_monotonic_time();
 
     for (unsigned i = 0; i < writing; i++) {
         const struct answer *answer = waiting->pdata[i];
@@ -54,10 +57,11 @@ static void write_batch(void)
         pg_array_append(ids, answer->job_id);
         pg_array_append(answers, answer->answer);
         pg_array_append(details, answer->detail);
+        pg_array_append(ages, NUMBER(now - answer->heard_at));
     }
     pg_begin_read_committed(session);
-    pg_execute(session, &statement, 4,
-               (const char *[]){engines->str, ids->str, answers->str, details->str});
+    pg_execute(session, &statement, 5,
+               (const char *[]){engines->str, ids->str, answers->str, details->str, ages->str});
     pg_commit(session, PG_DEADLINE, on_recorded, NULL);
 }
 

@@ -155,6 +155,7 @@ static void resume(const char *stored, int64_t lock_left)
 static void note_count(struct job_type *type, int64_t count)
 {
     any_out |= count + type->newly_out > 0;
+    type->out_is_counted = true;
     type->out = count + type->newly_out;
     type_tell_credit(type);
 }
@@ -178,13 +179,6 @@ static void on_looked(void *arg, const struct pg_reply *reply)
     pg_pool_give(executor.pool, g_steal_pointer(&session));
 }
 
-static bool may_defer(const struct job_type *type)
-{
-    return type->config->use == USE_JOB && type->signature &&
-           (type->config->kind == HANDLER_DISPATCH ||
-            json_flag(type->signature->description, "may_defer"));
-}
-
 /* A job type's routes follow it, so it is listed once. */
 static json_object *list_types(void)
 {
@@ -192,7 +186,7 @@ static json_object *list_types(void)
     const struct job_type *type, *listed = NULL;
 
     ARRAY_EACH (type, executor.types) {
-        if (!may_defer(type))
+        if (!type_may_defer(type))
             continue;
         if (listed != type->origin)
             entry = json_append_object(types);
@@ -216,7 +210,7 @@ bool deferrals_start(void)
         return false;
     types = list_types();
     if (json_length(types) == 0) {
-        timer_start(&rest, IDLE_LOOK);
+        timer_start(&rest, interval = DAY);
         return false;
     }
     began = loop_now();
@@ -232,8 +226,12 @@ bool deferrals_start(void)
 
 void deferrals_hurry(void)
 {
-    if (!any_out)
-        return;
+    if (any_out)
+        deferrals_look();
+}
+
+void deferrals_look(void)
+{
     hurried = true;
     if (!session && interval > FIRST_LOOK)
         timer_start(&rest, interval = FIRST_LOOK);

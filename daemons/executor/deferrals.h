@@ -15,7 +15,8 @@ void deferrals_attend(struct task *task);
 /* Looks for jobs to take up, if it is time to. Says whether it took a connection. */
 bool deferrals_start(void);
 
-/* An answer may have come. */
+/* Looks soon; the second only if a job is out, for which an answer may have come. */
+void deferrals_look(void);
 void deferrals_hurry(void);
 
 /* The poller answers each request with one of the first two, unless it dies. */

@@ -8,6 +8,7 @@
 #include "daemons/executor/events.h"
 #include "daemons/executor/links.h"
 #include "daemons/executor/routes.h"
+#include "daemons/executor/service.h"
 #include "daemons/executor/vetting.h"
 
 #include <sysexits.h>
@@ -87,6 +88,8 @@ static void on_cancel(void *arg, const union message *message)
     task->cancelled = true;
     if (task->session)
         pg_cancel(task->session);
+    else if (task->call)
+        service_cancel(task);
     else
         dispatch_review(task->type);
 }

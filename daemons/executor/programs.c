@@ -56,12 +56,17 @@ static void discard(struct program *program, const char *why, const char *detail
     g_queue_remove(&program->service->idle_programs, program);
     if (!task)
         return;
-    if (!job_is_unread(program))
+    if (!job_is_unread(program) && !task->cancelled)
         service_failed(task, why, detail);
-    else if (program->has_served)
+    else if (program->has_served || task->cancelled)
         service_missed(task);
     else
         service_away(task, HEALTH_AWAY, why, 0);
+}
+
+void program_cancel(struct program *program)
+{
+    discard(program, "its job was cancelled", NULL);
 }
 
 static void on_deadline(void *program)
@@ -258,6 +263,7 @@ void program_call(struct task *task)
         return;
     }
     program->task = task;
+    task->call = program;
     program->sent = strlen(line) + 1;
     bufferevent_write(program->input, line, program->sent - 1);
     bufferevent_write(program->input, "\n", 1);

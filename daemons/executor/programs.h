@@ -6,7 +6,10 @@
 
 #include "daemons/executor/task.h"
 
+struct program;
+
 void program_call(struct task *task);
+void program_cancel(struct program *program);
 
 /* Closes their input, and says whether all have ended. Those that linger are killed. */
 bool programs_dismiss(void);

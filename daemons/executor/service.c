@@ -66,6 +66,14 @@ void service_add(struct task *task)
     call_waiting(task->type->service);
 }
 
+void service_cancel(struct task *task)
+{
+    if (task->type->service->http)
+        http_abandon(task->type->service->http, task->call);
+    else
+        program_cancel(task->call);
+}
+
 json_object *service_read_answer(const struct task *task, const GString *answer, GError **error)
 {
     const char *text = text_without_mark(answer->str);
@@ -87,6 +95,7 @@ void service_answered(struct task *task, json_object *result)
 {
     struct service *service = task->type->service;
 
+    task->call = NULL;
     service->busy--;
     pace_note(&service->pace, (double)(g_get_monotonic_time() - task->started_us) / 1000);
     gate_note_success(&service->gate, task->era);
@@ -121,6 +130,7 @@ void service_missed(struct task *task)
 {
     struct service *service = task->type->service;
 
+    task->call = NULL;
     service->busy--;
     if (task->era == service->gate.era)
         service->gate.on_trial = false;

@@ -26,6 +26,9 @@ bool service_rests(const struct service *service);
  * returned. */
 void service_add(struct task *task);
 
+/* Ends the call for a job that the engine no longer has. */
+void service_cancel(struct task *task);
+
 /* The result in an answer, or NULL if there is none for this task. */
 json_object *service_read_answer(const struct task *task, const GString *answer, GError **error);
 

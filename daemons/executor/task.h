@@ -29,6 +29,7 @@ struct task {
 
     /* For a handler outside the database: what it is sent, and then what it has answered. */
     json_object *contract, *result;
+    void *call;   /* the transfer or the program, while it is with the service */
     unsigned era; /* of the service's gate, when it was called */
 
     struct pg_session *session; /* while it runs */

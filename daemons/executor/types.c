@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/child/child.h"
+#include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/service.h"
 
@@ -99,14 +100,20 @@ static int64_t credit_for(int64_t slots, double pace)
     return (int64_t)((double)slots * per_slot);
 }
 
+bool type_may_defer(const struct job_type *type)
+{
+    return type->may_defer || type->config->kind == HANDLER_DISPATCH;
+}
+
 int64_t type_room_outside(const struct job_type *type)
 {
     int64_t most = type->config->max_pending;
 
     if (!most && type->config->kind == HANDLER_DISPATCH)
         most = MOST_DISPATCHED;
-    return most && !type->service && type->config->use == USE_JOB ? MAX(most - type->origin->out, 0)
-                                                                  : INT32_MAX;
+    if (!most || !type_may_defer(type))
+        return INT32_MAX;
+    return type->origin->out_is_counted ? MAX(most - type->origin->out, 0) : 0;
 }
 
 int64_t type_limit(const struct job_type *type)
@@ -115,8 +122,9 @@ int64_t type_limit(const struct job_type *type)
         return 0;
     if (type->breaker.state != BREAKER_CLOSED || service_is_down(type->service))
         return 1;
+    /* The poller waits until a quarter of the credit is free, and no slot should. */
     if (type->service)
-        return credit_for(type->service->slots, type->service->pace);
+        return credit_for(type->service->slots, type->service->pace) + type->service->slots / 3;
     return MIN(credit_for(type_slots(type), type->pace), type_room_outside(type));
 }
 
@@ -229,6 +237,9 @@ void type_set_function(struct job_type *type, const char *digest, const char *de
                   "function", type->signature->name);
         subscribe(type->origin);
     }
+    type->may_defer = type->signature && json_flag(type->signature->description, "may_defer");
+    if (type_may_defer(type))
+        deferrals_look();
     type->revision++;
     breaker_close(&type->breaker);
     dispatch_review(type);

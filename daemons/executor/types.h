@@ -25,10 +25,12 @@ struct job_type {
     GHashTable *routes;      /* by name; NULL unless it is routed */
     struct service *service; /* for http and exec */
     int64_t out;             /* of the origin's jobs, how many wait for an answer */
-    int64_t newly_out;       /* those among them that the last count may have missed */
+    bool out_is_counted;
+    int64_t newly_out; /* those among them that the last count may have missed */
 
     /* Once the catalog has been read, there is either a signature or a problem. */
     struct signature *signature;
+    bool may_defer;
     char *problem;
     char *digest;
     unsigned revision; /* rises with each change of the function */
@@ -59,6 +61,8 @@ struct job_type *type_find(enum handler_use use, const char *name);
 
 /* The most jobs of this type that may run at once. */
 int64_t type_slots(const struct job_type *type);
+
+bool type_may_defer(const struct job_type *type);
 
 /* How many more may be deferred or dispatched. */
 int64_t type_room_outside(const struct job_type *type);

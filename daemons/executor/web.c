@@ -20,7 +20,9 @@ static void on_reply(void *arg, const struct http_reply *reply)
     g_autoptr(GError) error = NULL;
     json_object *result;
 
-    if (is_outage(reply))
+    if (task->cancelled)
+        service_missed(task);
+    else if (is_outage(reply))
         service_away(task, reply->result == HTTP_UNTRUSTED ? HEALTH_REFUSED : HEALTH_AWAY,
                      reply->result == HTTP_ANSWERED ? status : reply->reason,
                      MIN(reply->retry_after, LONGEST_RETRY_AFTER));
@@ -52,13 +54,13 @@ void web_call(struct task *task)
         {NULL},
     };
 
-    http_send(task->type->service->http,
-              &(struct http_request){.method = "POST",
-                                     .url = config->http,
-                                     .authorization = bearer,
-                                     .content_type = "application/json",
-                                     .headers = headers,
-                                     .body = body,
-                                     .timeout = config->timeout},
-              on_reply, task);
+    task->call = http_send(task->type->service->http,
+                           &(struct http_request){.method = "POST",
+                                                  .url = config->http,
+                                                  .authorization = bearer,
+                                                  .content_type = "application/json",
+                                                  .headers = headers,
+                                                  .body = body,
+                                                  .timeout = config->timeout},
+                           on_reply, task);
 }

@@ -88,7 +88,8 @@ static void pass_on_answer(const struct held *held, enum answer_kind answer, con
         return;
     counter_add(held->topic->feed->answers[answer], 1);
     channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_ANSWER,
-                 &(struct answer){held->job->engine, held->job->id, answer_names[answer], cut});
+                 &(struct answer){held->job->engine, held->job->id, answer_names[answer], cut,
+                                  g_get_monotonic_time()});
 }
 
 static void finish_gone(struct held *held)

@@ -189,7 +189,7 @@ $$;
 
 -- "accepted" is final: a second worker's late "gone" does not replace it.
 create or replace function lockstep.record_answers(
-    p_engines text[], p_job_ids text[], p_answers text[], p_details text[])
+    p_engines text[], p_job_ids text[], p_answers text[], p_details text[], p_ages bigint[])
 returns void language plpgsql
 set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
 set plan_cache_mode = force_generic_plan
@@ -197,13 +197,15 @@ as $$
 begin
     set local synchronous_commit = off;
     update lockstep.job_records r
-    set engine_answer = heard.answer, engine_detail = heard.detail, answered_at = now()
+    set engine_answer = heard.answer, engine_detail = heard.detail,
+        answered_at = now() - heard.age * interval '1 microsecond'
     from (select distinct on (engine collate "C", job_id collate "C") *
-          from unnest(p_engines, p_job_ids, p_answers, p_details)
-              with ordinality as answers (engine, job_id, answer, detail, n)
+          from unnest(p_engines, p_job_ids, p_answers, p_details, p_ages)
+              with ordinality as answers (engine, job_id, answer, detail, age, n)
           order by engine collate "C", job_id collate "C", answer <> 'accepted', n desc) as heard
     where r.job_id = heard.job_id and r.engine = heard.engine
-        and r.engine_answer is distinct from 'accepted';
+        and r.engine_answer is distinct from 'accepted'
+        and (heard.answer = 'accepted' or not lockstep.job_is_over(r.engine_answer));
     perform lockstep.follow_job(p_engines[n], p_job_ids[n])
     from unnest(array_positions(p_answers, 'gone')) as n;
 end

@@ -41,7 +41,8 @@ Worker = Callable[[Assignment], AbstractContextManager[int]]
 
 @contextmanager
 def run_lockstepd(prefix: Path, sections: Sections) -> Iterator[Lockstep]:
-    with Lockstep(prefix, sections) as lockstep:
+    # The engine in C has no answers for a pass.
+    with Lockstep(prefix, {"reconciler": {"interval": "1d"}} | dict(sections)) as lockstep:
         lockstep.start()
         try:
             yield lockstep
