@@ -132,30 +132,47 @@ begin
 end
 $$;
 
+-- The engine no longer has the job, so an answer that it has not taken came too late.
+create or replace function lockstep.note_deferral_gone(p_job_id text)
+returns void language plpgsql
+as $$
+declare
+    v_late constant text := 'late: the engine no longer has the job';
+    v_engine text;
+    v_outcome text;
+begin
+    update lockstep.deferrals set gone = true, job = null, due_at = null
+    where job_id = p_job_id and not gone returning engine into v_engine;
+    select outcome into v_outcome from lockstep.job_records where job_id = p_job_id and engine = v_engine;
+    if v_outcome = 'defer' then
+        update lockstep.job_records set engine_answer = 'gone', answered_at = now()
+        where job_id = p_job_id and engine = v_engine and engine_answer is null;
+        perform lockstep.follow_job(v_engine, p_job_id);
+    elsif v_outcome is not null or v_engine is null then
+        return;
+    end if;
+    update lockstep.inbox_records r set status = 'ignored', detail = v_late
+    from lockstep.job_answers a
+    where a.job_id = p_job_id and r.source = a.source and r.event_id = a.event_id;
+    perform lockstep.dead_letter(source, event_id, v_late)
+    from lockstep.job_answers where job_id = p_job_id;
+end
+$$;
+
 -- For jobs that could not be taken up: each is gone, or to be tried again after so long.
 create or replace function lockstep.note_unresumed(p_jobs jsonb)
 returns void language plpgsql
 as $$
 declare
     v_job record;
-    v_late constant text := 'late: the engine no longer has the job';
 begin
     for v_job in select * from jsonb_to_recordset(p_jobs) as (id text, gone boolean, again_in bigint)
     loop
-        update lockstep.deferrals
-        set gone = v_job.gone, job = case when not v_job.gone then job end,
-            due_at = case when not v_job.gone then now() + v_job.again_in * interval '1ms' end
+        update lockstep.deferrals set due_at = now() + v_job.again_in * interval '1ms'
         where job_id = v_job.id and job is not null;
-        continue when not (found and v_job.gone);
-        update lockstep.job_records r set engine_answer = 'gone', answered_at = now()
-        from lockstep.deferrals d
-        where d.job_id = v_job.id and r.job_id = d.job_id and r.engine = d.engine and r.engine_answer is null;
-        perform lockstep.follow_job(engine, job_id) from lockstep.deferrals where job_id = v_job.id and found;
-        update lockstep.inbox_records r set status = 'ignored', detail = v_late
-        from lockstep.job_answers a
-        where a.job_id = v_job.id and r.source = a.source and r.event_id = a.event_id;
-        perform lockstep.dead_letter(source, event_id, v_late)
-        from lockstep.job_answers where job_id = v_job.id;
+        if found and v_job.gone then
+            perform lockstep.note_deferral_gone(v_job.id);
+        end if;
     end loop;
 end
 $$;
