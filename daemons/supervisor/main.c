@@ -139,12 +139,12 @@ static const char *read_arguments(int argc, char **argv)
 /* A package starts the service before anyone could have configured it, which is no failure. */
 static int refuse_config(const GError *error)
 {
-    g_autofree char *line = g_strdelimit(g_strdup(error->message), "\n", ' ');
-    bool blank = error->code == CONFIG_BLANK;
+    g_autoptr(GString) status = g_string_new(error->message);
 
     fprintf(stderr, "%s\n", error->message);
-    return sd_notifyf(0, "STATUS=%s\n%s", line, blank ? "READY=1" : "") > 0 && blank ? EX_OK
-                                                                                     : EX_CONFIG;
+    g_string_replace(status, "\n", "; ", 0);
+    sd_notifyf(0, "STATUS=%s", status->str);
+    return error->code == CONFIG_BLANK && sd_notify(0, "READY=1") > 0 ? EX_OK : EX_CONFIG;
 }
 
 int main(int argc, char **argv)
