@@ -23,8 +23,7 @@ static uint16_t number_of(const char *address)
     g_autofree char *host = NULL;
     uint16_t number = 0;
 
-    if (address)
-        value_split_address(address, &host, &number);
+    value_split_address(address, &host, &number);
     return number;
 }
 
@@ -71,7 +70,7 @@ static bool open_port(struct ports *ports, enum port port, const char *address,
     if (!address)
         return true;
     ports->addresses[port] = g_strdup(address);
-    if (number_of(address) != number_of(bound))
+    if (!bound || number_of(address) != number_of(bound))
         return inherited >= 0 ? share(inherited, fd, error)
                               : listener_open(address, settings[port], fd, error);
     /* Another host on the same number may overlap with the socket that is still in use. */
