@@ -32,6 +32,8 @@ struct engine *reconciler_engine(const char *name)
 static void work(void *arg)
 {
     turn_work();
+    if (child_draining())
+        return;
     waiters_work();
     pass_work();
 }
@@ -61,7 +63,7 @@ static void describe(json_object *state, bool detailed)
 int main(void)
 {
     static const struct child_role role = {
-        .role = ROLE_RECONCILER, .start = start, .drain = child_finish, .describe = describe};
+        .role = ROLE_RECONCILER, .start = start, .drain = turn_drain, .describe = describe};
 
     return child_main(&role);
 }

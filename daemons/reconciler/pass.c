@@ -18,6 +18,7 @@ static struct {
     json_object *horizons; /* by engine */
     GQueue tasks;
     int64_t began, worked;
+    bool hurried;
 
     struct task *task;
     json_object *state, *answer;
@@ -71,7 +72,7 @@ static void end_step(void)
 
     pass.busy = false;
     pass.worked += took;
-    if (pass.facts && !json_flag(pass.facts, "urgent") && pass.worked > HEAD_START)
+    if (!pass.hurried && pass.worked > HEAD_START)
         timer_start(&rest, MIN(took * (SHARE - 1), LONGEST_REST));
     reconciler_wake(NULL);
 }
@@ -253,12 +254,19 @@ void pass_work(void)
         ask_engine("horizon", NULL);
 }
 
+void pass_hurry(void)
+{
+    pass.hurried = true;
+    timer_stop(&rest);
+}
+
 void pass_begin(json_object *turn)
 {
     pass.facts = json_from("{\"away\": {}, \"listed\": {}, \"counts\": {}}");
     pass.horizons = json_object_new_object();
     pass.began = loop_now();
     pass.worked = 0;
+    pass.hurried = false;
     add_members(pass.facts, turn);
     plan_pass(&pass.tasks, pass.facts);
 }

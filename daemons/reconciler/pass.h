@@ -11,5 +11,8 @@ void pass_begin(json_object *turn);
 
 void pass_work(void);
 
+/* Someone waits for this pass or the next: no more rests. */
+void pass_hurry(void);
+
 /* 0 unless this daemon runs one. */
 int64_t pass_number(void);

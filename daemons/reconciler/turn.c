@@ -1,14 +1,16 @@
 #include "daemons/reconciler/turn.h"
 
 #include "common/base/text.h"
+#include "common/child/child.h"
 #include "daemons/reconciler/pass.h"
 #include "daemons/reconciler/reconciler.h"
 
 #define LONGEST_REST SECOND
 #define SHORTEST_REST 50
+#define LONGEST_FAREWELL 500
 
 static struct pg_session *session;
-static struct timer rest;
+static struct timer rest, patience;
 static json_object *news;
 static int64_t heard_at;
 
@@ -25,6 +27,8 @@ static void on_news(void *arg, const struct pg_reply *reply)
             pause = reconciler.config->reconciler.interval;
         if (json_member(news, "begun"))
             pass_begin(json_member(news, "begun"));
+        if (json_flag(news, "awaited"))
+            pass_hurry();
     } else if (reply->status == PG_FAILED) {
         pg_pool_distrust(reconciler.pool, reply->result);
     }
@@ -32,19 +36,43 @@ static void on_news(void *arg, const struct pg_reply *reply)
     pg_pool_give(reconciler.pool, g_steal_pointer(&session));
 }
 
+static void leave(void *arg)
+{
+    child_finish();
+}
+
+static void on_given_up(void *arg, const struct pg_reply *reply)
+{
+    child_finish();
+}
+
 void turn_work(void)
 {
-    static struct pg_statement statement = {
-        "select lockstep.take_turn($1, nullif($2::bigint, 0), $3)"};
+    static struct pg_statement take = {"select lockstep.take_turn($1, nullif($2::bigint, 0), $3)"};
+    static struct pg_statement give_up = {"select lockstep.give_up_turn($1)"};
 
-    if (session || timer_running(&rest) || pg_pool_idle(reconciler.pool) == 0)
+    if (!session && child_draining() && pass_number() == 0) {
+        child_finish();
+        return;
+    }
+    if (session || (timer_running(&rest) && !child_draining()) ||
+        pg_pool_idle(reconciler.pool) == 0)
         return;
     session = pg_pool_take(reconciler.pool);
     pg_begin_read_committed(session);
-    pg_query(session, &statement, 3,
-             (const char *[]){NUMBER(reconciler.config->reconciler.interval), NUMBER(pass_number()),
-                              NUMBER(json_integer(news, "pass"))});
-    pg_commit(session, PG_DEADLINE, on_news, NULL);
+    if (child_draining())
+        pg_execute(session, &give_up, 1, (const char *[]){NUMBER(pass_number())});
+    else
+        pg_query(session, &take, 3,
+                 (const char *[]){NUMBER(reconciler.config->reconciler.interval),
+                                  NUMBER(pass_number()), NUMBER(json_integer(news, "pass"))});
+    pg_commit(session, PG_DEADLINE, child_draining() ? on_given_up : on_news, NULL);
+}
+
+void turn_drain(void)
+{
+    timer_start(&patience, LONGEST_FAREWELL);
+    reconciler_wake(NULL);
 }
 
 void turn_soon(void *arg)
@@ -66,4 +94,5 @@ void turn_describe(json_object *into)
 void turn_init(void)
 {
     timer_init(&rest, reconciler_wake, NULL);
+    timer_init(&patience, leave, NULL);
 }

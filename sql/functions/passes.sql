@@ -67,11 +67,15 @@ begin
             returning * into p;
         end if;
     end if;
-    return v_begun || jsonb_build_object('pass', p.pass, 'problem', p.problem,
+    return v_begun || jsonb_build_object('pass', p.pass, 'awaited', v_urgent, 'problem', p.problem,
         'findings', p.open_findings, 'age', lockstep.milliseconds(now() - p.completed_at),
         'due_in', lockstep.milliseconds(p.finished_at + v_interval - now()));
 end
 $$;
+
+create or replace function lockstep.give_up_turn(p_pass bigint)
+returns void language sql
+as $$ update lockstep.passes set lease_until = null where pass = $1 $$;
 
 -- Goes before each step: nobody takes over during it, and one who was taken over goes no further.
 create or replace function lockstep.hold_turn(p_pass bigint)
@@ -87,6 +91,9 @@ begin
     set local statement_timeout = '20s';
     set local lock_timeout = '2s';
     set local jit = off;
+    set local work_mem = '32MB';
+    -- A plan that was made while a table was empty must not be kept while it grows.
+    set local plan_cache_mode = force_custom_plan;
 end
 $$;
 

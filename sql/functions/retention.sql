@@ -4,50 +4,46 @@
 -- Which rows r may go, given the time $1 before which a row is old. Even so, a row stays while an
 -- open finding is about the same thing. A row that others hang on comes before them.
 create or replace function lockstep.retention_rules()
-returns table (relation text, is_audit boolean, about text, condition text) language sql immutable
+returns table (relation text, setting text, about text, condition text) language sql immutable
 as $rules$
     values
     -- Until the job is known to be gone, it can come again. An operation that a restarted instance
     -- would share stays while the business id has one that runs.
-    ('job_records', false, 'coalesce(r.business_id, r.job_id)', $$
+    ('job_records', 'retention', 'coalesce(r.business_id, r.job_id)', $$
         r.processed_at < $1 and r.answered_at < $1 and lockstep.job_is_over(r.engine_answer)
         and (r.operation is null or (select true from lockstep.links l
             where l.business_id = r.business_id and l.state = 'active' and not l.forgotten
             limit 1) is null)$$),
-    ('deferrals', false, null, $$
-        r.deferred_at < $1 and (select true from lockstep.job_records j
+    ('deferrals', 'retention', null, $$
+        r.deadline < $1 and (select true from lockstep.job_records j
             where j.job_id = r.job_id and j.engine = r.engine) is null
         and (r.due_at is null or r.due_at < $1)$$),
-    ('job_answers', false, null, $$
+    ('job_answers', 'retention', null, $$
         r.answered_at < $1 and (select true from lockstep.deferrals d where d.job_id = r.job_id) is null$$),
-    ('job_claims', false, null, 'r.claimed_at < $1'),
-    ('failure_records', false, 'coalesce(r.business_id, r.job_id)', 'r.failed_at < $1'),
-    ('outbox_history', false, 'coalesce(r.business_id, r.id::text)', $$
+    ('job_claims', 'retention', null, 'r.claimed_at < $1'),
+    ('failure_records', 'retention', 'coalesce(r.business_id, r.job_id)', 'r.failed_at < $1'),
+    ('outbox_history', 'retention', 'coalesce(r.business_id, r.id::text)', $$
         r.finished_at < $1 and r.status <> 'accepted'$$),
-    ('outbox_keys', false, null, $$
+    ('outbox_keys', 'retention', null, $$
         r.created_at < $1 and (select true from lockstep.outbox_history h where h.id = r.event_id) is null
-        and r.event_id not in (select id from lockstep.outbox_queue where enqueued_at < $1 + interval '1 minute')$$),
-    ('links', false, 'r.business_id', $$
+        and r.event_id not in (select id from lockstep.outbox_queue)$$),
+    ('links', 'retention', 'r.business_id', $$
         (r.state <> 'active' or r.forgotten) and greatest(r.started_at, r.observed_at) < $1
         and (select true from lockstep.outbox_history h where h.id = r.event_id) is null$$),
-    ('inbox_records', false, 'r.business_id', $$
+    ('inbox_records', 'retention', 'r.business_id', $$
         r.finished_at < $1 and r.status not in ('pending', 'dead')$$),
-    ('command_records', false, 'r.business_id', 'r.created_at < $1'),
-    ('waits', false, null, $$
-        r.created_at < $1 and (r.wanted_until > now()) is not true
-        and (select true from lockstep.command_records c where c.id = r.command_id limit 1) is null$$),
-    ('command_events', false, null, $$
-        (select true from lockstep.command_records c where c.id = r.command_id limit 1) is null$$),
-    ('finding_records', false, null, 'r.resolved_at < $1'),
-    ('transition_records', true, 'r.business_id', 'r.changed_at < $1'),
-    ('operator_actions', true, 'r.business_id', 'r.acted_at < $1')
+    ('command_records', 'retention', 'r.business_id', $$
+        r.created_at < $1 and (select true from lockstep.waits w
+            where w.command_id = r.id and w.wanted_until > now()) is null$$),
+    ('finding_records', 'retention', null, 'r.resolved_at < $1'),
+    ('transition_records', 'audit_retention', 'r.business_id', 'r.changed_at < $1'),
+    ('operator_actions', 'audit_retention', 'r.business_id', 'r.acted_at < $1')
 $rules$;
 
 -- Notices the records on these pages that the rules or the engines must look at.
 create or replace function lockstep.notice_records(
     p_task jsonb, p_relation text, p_from tid, p_to tid)
 returns void language plpgsql
-set plan_cache_mode = force_custom_plan
 as $$
 declare
     v_quiet timestamptz := now() - least(lockstep.span(p_task, 'grace'), '10s');
@@ -72,6 +68,11 @@ begin
                     and engine_answer in ('cancelled', 'unknown');
             end if;
         end loop;
+    elsif p_relation = 'deferrals' then
+        perform lockstep.follow_job(d.engine, d.job_id) from lockstep.deferrals d
+        where d.ctid >= p_from and d.ctid < p_to and d.gone and (
+            select j.engine_answer is null from lockstep.job_records j
+            where j.job_id = d.job_id and j.engine = d.engine);
     elsif p_relation = 'outbox_history' then
         insert into lockstep.follow_ups (kind, origin, subject, since)
         select 'start', l.engine, h.id, h.finished_at
@@ -89,8 +90,32 @@ begin
 end
 $$;
 
+-- A command takes its wait and its list of events along.
+create or replace function lockstep.remove_records(
+    p_relation text, p_about text, p_condition text, p_from tid, p_to tid, p_before timestamptz)
+returns void language plpgsql
+as $$
+declare
+    v_delete text := format($delete$
+        delete from lockstep.%1$I where ctid = any (array(
+            select ctid from lockstep.%1$I r where ctid >= $2 and ctid < $3 and %2$s
+                and (%3$s collate "C" in (
+                    select coalesce(business_id, subject) from lockstep.finding_records
+                    where resolved_at is null and acknowledged_at is null)) is not true
+            for update of r skip locked))
+        $delete$, p_relation, p_condition, coalesce(p_about, 'null'));
+begin
+    execute case when p_relation <> 'command_records' then v_delete else format($along$
+        with gone as (%s returning id),
+            waits as (delete from lockstep.waits where command_id = any (array(table gone)))
+        delete from lockstep.command_events where command_id = any (array(table gone))
+        $along$, v_delete) end
+    using p_before, p_from, p_to;
+end
+$$;
+
 -- One step covers 128 pages of one table. A pass covers 8 MB of each, or what it takes to get
--- through in an hour; one that was asked for covers all. "left" counts the pages still to do.
+-- through in an hour; one that is urgent covers up to 1 GB. "left" counts the pages still to do.
 create or replace function lockstep.sweep(p_task jsonb, p_state jsonb, p_answer jsonb)
 returns jsonb language plpgsql
 set enable_seqscan = off
@@ -103,7 +128,6 @@ declare
     v_left bigint;
     v_from tid;
     v_to tid;
-    v_retention interval;
 begin
     select * into v_rule from lockstep.retention_rules() offset v_number - 1 limit 1;
     if not found then
@@ -113,21 +137,16 @@ begin
     if v_pages = 0 then
         return lockstep.sweep(p_task, jsonb_build_object('number', v_number + 1), null);
     end if;
-    v_left := coalesce((p_state->>'left')::bigint, case when (p_task->>'urgent')::boolean then v_pages
-        else least(v_pages, greatest(1024, v_pages * (p_task->>'since_last')::bigint / 3600000)) end);
+    v_left := coalesce((p_state->>'left')::bigint, least(v_pages,
+        case when (p_task->>'urgent')::boolean then 131072
+             else greatest(1024, v_pages * (p_task->>'since_last')::bigint / 3600000) end));
     v_page := coalesce((select page from lockstep.sweeps
                         where relation = v_rule.relation and page < v_pages), 0);
     v_from := format('(%s,0)', v_page);
     v_to := format('(%s,0)', v_page + 128);
     perform lockstep.notice_records(p_task, v_rule.relation, v_from, v_to);
-    v_retention := lockstep.span(p_task, case when v_rule.is_audit then 'audit_retention' else 'retention' end);
-    execute format('delete from lockstep.%1$I where ctid = any (array('
-        'select ctid from lockstep.%1$I r where ctid >= %2$L and ctid < %3$L and %4$s '
-        'and (%5$s in (select coalesce(business_id, subject) from lockstep.finding_records '
-        'where resolved_at is null and acknowledged_at is null)) is not true '
-        'for update of r skip locked))', v_rule.relation, v_from, v_to, v_rule.condition,
-        coalesce(v_rule.about, 'null') || ' collate "C"')
-    using now() - v_retention;
+    perform lockstep.remove_records(v_rule.relation, v_rule.about, v_rule.condition, v_from, v_to,
+        now() - lockstep.span(p_task, v_rule.setting));
     if v_pages > 128 then
         insert into lockstep.sweeps values (v_rule.relation, v_page + 128)
         on conflict (relation) do update set page = excluded.page;

@@ -242,7 +242,7 @@ begin
                 when 'ended' then 'its instance has ended'
                 when 'cancelled' then 'its instance was cancelled'
                 when 'missing' then 'the engine no longer shows its instance'
-                else 'no instance was started for it' end),
+                else 'no instance is known for it' end),
             jsonb_build_object('status', r.status, 'state', i.state, 'waiting', i.waiting),
             format('%s: %s', case i.state when 'active' then 'See the error and what repairs it'
                 else 'Start the process again, or finish the row. To see which is right' end,
