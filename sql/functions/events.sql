@@ -59,12 +59,10 @@ begin
         returning *
     )
     insert into lockstep.outbox_queue (position, id, enqueued_at, not_before, expires_at, due_at,
-        target, key, kind, name, business_id, tenant, options, payload, doubts)
+        target, key, kind, name, business_id, tenant, options, payload, doubts, correlation_id)
     select position, id, enqueued_at, now(),
         now() + (expires_at - greatest(enqueued_at, not_before)), now(), target, key, kind, name,
-        business_id, tenant,
-        lockstep.note_revival(options),
-        payload, 0
+        business_id, tenant, lockstep.note_revival(options), payload, 0, correlation_id
     from revived;
     return found;
 end

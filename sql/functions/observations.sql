@@ -17,7 +17,8 @@ begin
     perform lockstep.outbox_lock();
     -- A second instance of one start gets an id of its own.
     insert into lockstep.links (event_id, position, engine, process, business_id, tenant, instance_id)
-    select case when p_event_id is null or exists (select from lockstep.links where event_id = p_event_id)
+    select case when p_event_id is null
+                    or exists (select from lockstep.links where event_id = p_event_id)
                 then gen_random_uuid() else p_event_id end,
         0, p_engine, p_process, p_business_id, p_tenant, p_instance_id
     where not exists (select from lockstep.links
@@ -77,7 +78,7 @@ set enable_seqscan = off
 as $$
 begin
     if p_answer is not null
-        and not lockstep.store_observations(p_task, p_state->'about'->'instances', p_answer->'instances')
+        and not lockstep.store_observations(p_task, p_state#>'{about,instances}', p_answer->'instances')
     then
         return jsonb_build_object('problem', 'it does not show instances that it has started: '
             'its search is behind, or a permission is missing');
@@ -154,7 +155,8 @@ begin
         end if;
     elsif p_state->>'question' = 'markers' then
         update lockstep.unlinked_instances set event_id = value from jsonb_each_text(p_answer)
-        where engine = v_engine and instance_id = key and value ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$';
+        where engine = v_engine and instance_id = key
+            and value ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$';
     end if;
     if p_state is null or v_next is not null then
         return jsonb_strip_nulls(jsonb_build_object('question', 'running',

@@ -19,13 +19,15 @@ as $rules$
             where j.job_id = r.job_id and j.engine = r.engine) is null
         and (r.due_at is null or r.due_at < $1)$$),
     ('job_answers', 'retention', null, $$
-        r.answered_at < $1 and (select true from lockstep.deferrals d where d.job_id = r.job_id) is null$$),
+        r.answered_at < $1
+        and (select true from lockstep.deferrals d where d.job_id = r.job_id) is null$$),
     ('job_claims', 'retention', null, 'r.claimed_at < $1'),
     ('failure_records', 'retention', 'coalesce(r.business_id, r.job_id)', 'r.failed_at < $1'),
     ('outbox_history', 'retention', 'coalesce(r.business_id, r.id::text)', $$
         r.finished_at < $1 and r.status <> 'accepted'$$),
     ('outbox_keys', 'retention', null, $$
-        r.created_at < $1 and (select true from lockstep.outbox_history h where h.id = r.event_id) is null
+        r.created_at < $1
+        and (select true from lockstep.outbox_history h where h.id = r.event_id) is null
         and r.event_id not in (select id from lockstep.outbox_queue)$$),
     ('links', 'retention', 'r.business_id', $$
         (r.state <> 'active' or r.forgotten) and greatest(r.started_at, r.observed_at) < $1
@@ -58,12 +60,13 @@ begin
                 and processed_at < case when outcome = 'defer' and engine_answer is null
                                         then v_old else v_quiet end
         loop
-            if r.engine_answer is distinct from 'accepted' or (lockstep.job_cause(r)).kind is not null then
+            if r.engine_answer is distinct from 'accepted'
+                or (lockstep.job_cause(r)).kind is not null then
                 perform lockstep.follow_job(r.engine, r.job_id);
             else -- a restarted instance has taken up the effect
                 update lockstep.job_records
                 set engine_answer = 'accepted', answered_at = now(),
-                    engine_detail = format('through the job %s, which has its idempotency key', r.job_id)
+                    engine_detail = format('through job %s, with its idempotency key', r.job_id)
                 where job_id = r.replay_of and engine = r.engine
                     and engine_answer in ('cancelled', 'unknown');
             end if;
@@ -133,7 +136,8 @@ begin
     if not found then
         return null;
     end if;
-    v_pages := pg_relation_size('lockstep.' || v_rule.relation) / current_setting('block_size')::integer;
+    v_pages := pg_relation_size('lockstep.' || v_rule.relation)
+        / current_setting('block_size')::integer;
     if v_pages = 0 then
         return lockstep.sweep(p_task, jsonb_build_object('number', v_number + 1), null);
     end if;

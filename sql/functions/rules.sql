@@ -2,7 +2,7 @@
 
 -- The command that repairs something, ready to paste.
 create or replace function lockstep.advice(p_command text, p_argument text)
-returns text language sql immutable
+returns text language sql immutable strict
 as $$
     select format('lockstepctl %s %s', $1, case when $2 ~ '^\w[\w.:@/-]*$' then $2
         else '''' || replace($2, '''', '''\''''') || '''' end)
@@ -29,7 +29,8 @@ as $$
 begin
     perform lockstep.note_causes(p_task, array(
         select lockstep.event_cause(
-            case when status = 'unknown' and due_at is null then 'unknown_outcome' else 'outbox_stuck' end,
+            case when status = 'unknown' and due_at is null then 'unknown_outcome'
+                 else 'outbox_stuck' end,
             id, target, business_id, concat_ws(' ', kind, name),
             case when due_at is null then status else 'pending' end)
         from lockstep.outbox_queue
@@ -173,8 +174,10 @@ returns jsonb language plpgsql
 as $$
 begin
     delete from lockstep.follow_ups f
-    where kind = 'start' and (since < now() - interval '1 day' and coalesce(cardinality(instances), 0) < 2
-        or not exists (select from lockstep.links where event_id = case kind when 'start' then f.subject::uuid end));
+    where kind = 'start' and (
+        since < now() - interval '1 day' and coalesce(cardinality(instances), 0) < 2
+        or not exists (select from lockstep.links
+                       where event_id = case kind when 'start' then f.subject::uuid end));
     perform lockstep.note_causes(p_task, array(
         select row('duplicate_instance', f.subject, l.business_id, l.process, l.instance_id, l.engine,
             format('one start has made %s instances', cardinality(f.instances)),
@@ -185,7 +188,7 @@ begin
         where f.kind = 'start' and cardinality(f.instances) > 1
         union all
         (select row('lost_start', u.instance_id, u.business_id, u.process, u.instance_id, u.engine,
-            'Lockstep started this instance, and the database has no record of that: it has lost commits',
+            'Lockstep started this instance, and the database has lost the record of that',
             jsonb_build_object('event', u.event_id),
             format('Cancel it in the engine; or enter its business data again, then: %s --reason TEXT',
                 lockstep.advice('adopt', u.process)))::lockstep.cause
@@ -251,7 +254,8 @@ begin
             left join lateral (
                 select * from lockstep.instances i
                 where i.business_id = r.id and i.process = v_process
-                order by i.state = 'active' desc, i.incident desc, i.started_at desc limit 1) as i on true
+                order by i.state = 'active' desc, i.incident desc, i.started_at desc
+                limit 1) as i on true
         where case when i.state = 'active' then i.incident
             else not lockstep.is_under_way(p_task, 'start', r.id) and not exists (
                 select from lockstep.unlinked_instances u
@@ -324,9 +328,10 @@ returns jsonb language plpgsql
 as $$
 begin
     perform lockstep.note_causes(p_task, array(
-        select row(p_task->>'check', coalesce(business_id, ''), business_id, null, null, null, detail,
-            jsonb_build_object('function', p_task->'sql'),
-            coalesce(p_task->>'next_step', 'See what happened: ' || lockstep.advice('trace', business_id),
+        select row(p_task->>'check', coalesce(business_id, ''), business_id, null, null, null,
+            detail, jsonb_build_object('function', p_task->'sql'),
+            coalesce(p_task->>'next_step',
+                'See what happened: ' || lockstep.advice('trace', nullif(business_id, '')),
                 'See what the check returns'))::lockstep.cause
         from jsonb_to_recordset(p_state) as found (business_id text, detail text)));
     return null;

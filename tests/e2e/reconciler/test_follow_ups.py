@@ -4,32 +4,36 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from e2e.support.application import function
+from e2e.support.application import function, returning
 from e2e.support.inbox import Inbox, handler
 from e2e.support.outbox import on_both_dialects
 from e2e.support.reconciler import BACKDATE
 from harness.models import Loop, Receive, Task, UserTask
 from harness.proxy import answer, drop, hold
-from harness.waiting import wait_for_value
+from harness.waiting import wait_for_value, wait_until
+
+TRACEPARENT = f"00-{'1' * 32}-{'2' * 16}-01"
 
 
 def hide(proxy, path):
     return proxy.on_request(lambda exchange: path in exchange.path, answer(200, []), times=None)
 
 
-def lose_the_answer(app, work, order):
+def lose_the_answer(app, reconciler, order):
     """The engine completes the job, and Lockstep dies before it hears so."""
+    work = app.add()
+    reconciler.configure(interval="1h")
     with app.proxy.on_reply(app.proxy.complete, hold):
         app.lockstep.start()
         work.result(work.start(business_key=order))
         app.lockstep.kill()
-    app.db.execute("update lockstep.passes set lease_until = null")  # Spares the wait.
+    reconciler.configure(interval="100ms")
     assert app.record("engine_answer") is None
 
 
 @on_both_dialects
 def test_an_outcome_without_an_answer_is_looked_up(app, lockstep, order, reconciler):
-    lose_the_answer(app, app.add(), order)
+    lose_the_answer(app, reconciler, order)
 
     lockstep.start()
 
@@ -81,7 +85,7 @@ def test_an_orphaned_effect_is_acknowledged_once_and_audited(
 def test_without_history_a_lost_answer_is_an_unknown_outcome(
     app, lockstep, order, proxy, reconciler
 ):
-    lose_the_answer(app, app.add(), order)
+    lose_the_answer(app, reconciler, order)
     hide(proxy, "/history/")
 
     lockstep.start()
@@ -98,7 +102,6 @@ def test_a_start_that_cannot_be_settled_is_an_unknown_outcome(
     hide(proxy, "/history/")
     proxy.on_request(proxy.start, drop)
     lockstep.configure({"engine": {"settle": "100ms"}})
-    reconciler.configure(grace="1s")
     lockstep.start()
 
     event = outbox.start_process(process, order)
@@ -114,7 +117,6 @@ def test_a_start_that_outlasts_the_settle_time_doubles(
 ):
     process = deploy(UserTask("approve"))
     lockstep.configure({"engine": {"settle": "100ms"}})
-    reconciler.configure(grace="1s")
     lockstep.start()
     lost = proxy.on_request(proxy.start, drop)
     linked = outbox.started(process, order)
@@ -125,6 +127,55 @@ def test_a_start_that_outlasts_the_settle_time_doubles(
     finding = reconciler.wait_for_only("duplicate_instance", order)
     (twin,) = set(finding["evidence"]["instances"]) - {linked}
     engine.cancel(twin)
+    reconciler.wait_until_resolved()
+
+
+def test_a_full_pass_finds_a_second_instance_of_a_start_that_was_never_in_doubt(
+    deploy, engine, lockstep, order, outbox, reconciler
+):
+    """As when a failover has lost the record of the first send."""
+    process = deploy(UserTask("approve"))
+    lockstep.start()
+    event = outbox.start_process(process, order)
+    outbox.wait_for(event, "delivered")
+    engine.start(process, {"lockstepEventId": event}, business_key=order)
+
+    reconciler.full_pass()
+
+    assert reconciler.wait_for_only("duplicate_instance", order)["subject"] == event
+
+
+def test_a_deferred_job_is_no_orphan_until_it_is_cancelled(app, db, engine, order, reconciler):
+    work = app.serve(returning("lockstep.defer(interval '1 hour')"))
+    instance = work.start(business_key=order)
+    (job,) = wait_until(lambda: db.column("select job_id from lockstep.deferred_jobs"), "the job")
+    reconciler.outlast_grace()
+    assert reconciler.findings() == []
+
+    engine.cancel(instance)
+    db.execute("select lockstep.resolve_job(%s, lockstep.complete())", job)
+
+    reconciler.wait_for_only("orphaned_effect", order)
+
+
+def test_an_expired_message_that_is_retried_keeps_its_correlation_id(
+    db, deploy, launch, lockstep, order, outbox, paid, reconciler
+):
+    lockstep.start()
+    event = outbox.send_message(paid, order, ttl="1s")
+    reconciler.wait_for_only("outbox_stuck", order)
+    correlation = "select correlation_id from lockstep.outbox_history"
+    db.execute(
+        "update lockstep.outbox_history set correlation_id = %s,"
+        " expires_at = expires_at + interval '1 hour'",
+        TRACEPARENT,
+    )
+    launch(deploy(Receive(paid)))
+
+    lockstep.ctl("outbox", "retry", event, "--reason", "its receiver is there now")
+
+    outbox.wait_for(event, "delivered")
+    assert db.value(correlation) == TRACEPARENT
     reconciler.wait_until_resolved()
 
 
@@ -204,14 +255,18 @@ def test_a_dead_inbound_event(db, lockstep, reconciler, body):
 
 @pytest.mark.parametrize("dialect", ["camunda8"])
 def test_each_correlation_settles_one_accepted_message(
-    deploy, lockstep, order, outbox, paid, reconciler
+    db, deploy, lockstep, order, outbox, paid, reconciler
 ):
     lockstep.start()
-    first, second = (outbox.send_message(paid, order, ttl="2s") for _ in range(2))
+    first, second = (outbox.send_message(paid, order) for _ in range(2))
     outbox.wait_for(second, "accepted")
 
     instance = reconciler.submit(deploy(Receive(paid)), order)
 
     assert outbox.wait_for(first, "delivered")["instance_id"] == instance
+    reconciler.wait_for_instance(instance, "ended")
+    reconciler.full_pass()
+    assert outbox.status(second) == "accepted"
+    db.execute("update lockstep.outbox_history set expires_at = now() where id = %s", second)
     outbox.wait_for(second, "late")
     assert reconciler.wait_for_only("outbox_stuck", order)["subject"] == second
