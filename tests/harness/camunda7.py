@@ -18,6 +18,7 @@ from harness.models import Dialect, Process
 from harness.postgres import Database
 from harness.processes import LOOPBACK, free_port, kill_with_children, wait_until_serving
 from harness.proxy import Exchange
+from harness.waiting import wait_until
 
 SOURCE = CHECKOUT / "tests/fixtures/camunda7"
 
@@ -236,7 +237,18 @@ class Client:
         return str(self.call("POST", f"/process-definition/key/{definition}/start", start)["id"])
 
     def cancel(self, instance: str) -> None:
-        self.call("DELETE", f"/process-instance/{instance}")
+        """Tries again if it conflicts with a worker that renews a lock just then."""
+
+        def cancelled() -> bool:
+            try:
+                self.call("DELETE", f"/process-instance/{instance}")
+            except RuntimeError as error:
+                if "OptimisticLockingException" not in str(error):
+                    raise
+                return False
+            return True
+
+        wait_until(cancelled, "a cancellation without a conflict")
 
     def finished(self, instance: str) -> bool:
         return bool(
