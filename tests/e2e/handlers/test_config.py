@@ -61,6 +61,6 @@ def test_a_mistake_exits_78_with_its_line_and_a_hint(lockstep, mistake):
 
 
 def test_a_malformed_env_is_not_quoted_back(lockstep):
-    lockstep.configure({"job a": {"exec": "/bin/cat", "env": "KEY=hunter2 'nonsense"}})
+    lockstep.configure({"job a": {"exec": "/bin/cat", "env": "hunter2 A=1"}})
 
     assert "hunter2" not in lockstep.ctl("config", expect=78).stderr
