@@ -90,8 +90,8 @@ class Kafka(Server):
             # Groups form at once, and a killed member or broker is soon forgotten.
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
-            "broker.heartbeat.interval.ms": 250,
-            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 1000,
+            "broker.session.timeout.ms": 6000,
             **self._listener_settings(),
             **self._security_settings(),
         }
@@ -111,11 +111,13 @@ class Kafka(Server):
         return self._java("kafka.Kafka", str(self._config))
 
     def _answers(self) -> bool:
+        """Asking about a group also starts the coordinator of groups, which takes a moment."""
         try:
             socket.create_connection((LOOPBACK, self.address.ports["plain"])).close()
-            return bool(Topic(self.address, "").admin.list_topics(timeout=5).brokers)
-        except (ConnectionError, KafkaException):
+            Topic(self.address, "nobody").members()
+        except (ConnectionError, TimeoutError, KafkaException):
             return False
+        return True
 
 
 class Topic(Mailbox):

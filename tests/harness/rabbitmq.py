@@ -1,6 +1,7 @@
 """The distribution's RabbitMQ on loopback, and its queues."""
 
 import json
+import logging
 import os
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,9 @@ PROGRAM = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 OTHER_VHOST = "shop/floor 1"  # The only one open to USER. The user guest may use both.
 
 _PERSISTENT = 2
+
+# It logs seven errors for each knock at a broker that is still starting.
+logging.getLogger("pika").setLevel(logging.CRITICAL)
 
 
 class RabbitMQ(Server):
