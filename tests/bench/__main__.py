@@ -28,8 +28,16 @@ rows of the inbox, which `--rows inbox` selects together, on the engine in C:
   answer, answer-p95     from the engine showing a user task to its waiter's answer
   crowded-p95            the same while 5,000 others wait
   waiters                PSS of lockstepd and its children with 5,000 waiters
+rows of the brokers, which `--rows brokers` selects together:
+  kafka-out, kafka-memory  200,000 events on as many keys, from the first of 200 commits to the
+                           last record, and the PSS meanwhile, against Debezium's outbox router
+  kafka-burst              the same in one commit
+  amqp-out                 50,000 such events to RabbitMQ, against Kafka
+  kafka-in, amqp-in        a backlog stored while its handler runs, against a plain insert
+  kafka-handled, amqp-handled  that backlog handled, against a SQL handler's jobs
+  dispatch                 jobs that go round through Kafka and are applied, against the same
 
-contenders, which leave the outbox's and the inbox's rows out:
+contenders, which leave out all but the first two groups of rows:
   lockstep, lockstep-group
   java-jdbc-N, java-call-N   N tuned clients (threads on Camunda 8); "default" is one, untuned
 """
@@ -43,6 +51,7 @@ from statistics import median
 from typing import TypeVar
 
 from bench import ratios, report
+from bench.brokers import rows as brokers
 from bench.inbox import rows as inbox
 from bench.outbox import rows as outbox
 from bench.rows import Row, Workload, rows_of
@@ -53,7 +62,7 @@ from harness import BUILD, CHECKOUT
 from harness.models import Dialect
 
 QUICK_SECONDS = 4
-PARTS = {"outbox": outbox.ROWS, "inbox": inbox.ROWS}
+PARTS = {"outbox": outbox.ROWS, "inbox": inbox.ROWS, "brokers": brokers.ROWS}
 
 T = TypeVar("T")
 
@@ -88,7 +97,7 @@ def parse_options() -> argparse.Namespace:
     if not any(chosen_rows(options).values()) and not chosen_parts(options):
         parser.error(
             "the real engine's rows need --dialect 7, without --quick; "
-            "the outbox's and the inbox's take neither --quick nor --contenders"
+            f"those of {', '.join(PARTS)} take neither --quick nor --contenders"
         )
     return options
 

@@ -1,10 +1,12 @@
-"""Rows that have no peer, so that each is held against another trial or against a limit."""
+"""Rows in which a trial is held against another trial or against a limit."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median, quantiles
+from typing import Protocol
 
 from bench.report import number, print_table, verdict
+from harness.models import Dialect
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Row:
     baseline: Trial | float
     target: float | None
     statistic: Callable[[Sequence[float]], float] = median
+    less_is_better: bool = False  # Than the other trial. Of a limit, that goes without saying.
+
+
+class Trials(Protocol):
+    def measure(self, dialect: Dialect, trial: Trial) -> list[float]: ...
 
 
 Results = Mapping[Trial, Sequence[float]]
@@ -41,7 +48,8 @@ def _compare(row: Row, results: Results) -> list[str]:
     figure, unit = row.statistic(results[row.trial]), row.trial.unit
     if isinstance(row.baseline, Trial):
         against, baseline = row.baseline.title, row.statistic(results[row.baseline])
-        ratio, baseline_unit = figure / baseline, row.baseline.unit
+        ratio = baseline / figure if row.less_is_better else figure / baseline
+        baseline_unit = row.baseline.unit
     else:
         against, baseline = "the limit", row.baseline
         ratio, baseline_unit = baseline / figure, unit

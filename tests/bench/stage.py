@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench import endless, real
+from bench import endless, ratios, real
+from bench.brokers import trials as broker_trials
 from bench.inbox import trials as inbox_trials
 from bench.outbox import trials as outbox_trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
@@ -33,6 +34,7 @@ class Sizes:
     idle_starts: int = 20
     outbox: outbox_trials.Sizes = field(default_factory=outbox_trials.Sizes)
     inbox: inbox_trials.Sizes = field(default_factory=inbox_trials.Sizes)
+    brokers: broker_trials.Sizes = field(default_factory=broker_trials.Sizes)
 
 
 @contextmanager
@@ -69,11 +71,13 @@ class Stage:
         return run(worker, instances)
 
     @functools.cached_property
-    def parts(self) -> dict[str, outbox_trials.Trials | inbox_trials.Trials]:
+    def parts(self) -> dict[str, ratios.Trials]:
         assert self._prefix, "Lockstep is not installed"
+        common, sizes = (self._template, self._prefix), self._sizes
         return {
-            "outbox": outbox_trials.Trials(self._template, self._prefix, self._sizes.outbox),
-            "inbox": inbox_trials.Trials(self._template, self._prefix, self._sizes.inbox),
+            "outbox": outbox_trials.Trials(*common, sizes.outbox),
+            "inbox": inbox_trials.Trials(*common, sizes.inbox),
+            "brokers": broker_trials.Trials(*common, sizes.brokers, self._servers, sizes.warm_up),
         }
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:
