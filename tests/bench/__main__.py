@@ -36,6 +36,10 @@ rows of the brokers, which `--rows brokers` selects together:
   kafka-in, amqp-in        a backlog stored while its handler runs, against a plain insert
   kafka-handled, amqp-handled  that backlog handled, against a SQL handler's jobs
   dispatch                 jobs that go round through Kafka and are applied, against the same
+rows of other handlers, which `--rows handlers` selects together, on the engine in C:
+  http, exec  jobs that call a service or a program in C and apply its result, against a SQL handler
+rows of lockstepctl, which `--rows trace` selects together:
+  trace, trace-p95  a trace with a million rows in each table, against 100 ms
 
 contenders, which leave out all but the first two groups of rows:
   lockstep, lockstep-group
@@ -52,17 +56,25 @@ from typing import TypeVar
 
 from bench import ratios, report
 from bench.brokers import rows as brokers
+from bench.handlers import rows as handlers
 from bench.inbox import rows as inbox
 from bench.outbox import rows as outbox
 from bench.rows import Row, Workload, rows_of
 from bench.stage import Sizes, Stage, open_stage
+from bench.trace import rows as trace
 from bench.usage import Sample
 from bench.workers import JAVA_NAME, LOCKSTEP_SETTINGS
 from harness import BUILD, CHECKOUT
 from harness.models import Dialect
 
 QUICK_SECONDS = 4
-PARTS = {"outbox": outbox.ROWS, "inbox": inbox.ROWS, "brokers": brokers.ROWS}
+PARTS = {
+    "outbox": outbox.ROWS,
+    "inbox": inbox.ROWS,
+    "brokers": brokers.ROWS,
+    "trace": trace.ROWS,
+    "handlers": handlers.ROWS,
+}
 
 T = TypeVar("T")
 

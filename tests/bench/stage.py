@@ -9,9 +9,11 @@ from pathlib import Path
 
 from bench import endless, ratios, real
 from bench.brokers import trials as broker_trials
+from bench.handlers import trials as handlers_trials
 from bench.inbox import trials as inbox_trials
 from bench.outbox import trials as outbox_trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
+from bench.trace import trials as trace_trials
 from bench.usage import Sample
 from bench.work import Template
 from bench.workers import LOCKSTEP_SETTINGS, Jvm, Worker, run_lockstep
@@ -35,6 +37,8 @@ class Sizes:
     outbox: outbox_trials.Sizes = field(default_factory=outbox_trials.Sizes)
     inbox: inbox_trials.Sizes = field(default_factory=inbox_trials.Sizes)
     brokers: broker_trials.Sizes = field(default_factory=broker_trials.Sizes)
+    handlers: handlers_trials.Sizes = field(default_factory=handlers_trials.Sizes)
+    trace: trace_trials.Sizes = field(default_factory=trace_trials.Sizes)
 
 
 @contextmanager
@@ -78,6 +82,8 @@ class Stage:
             "outbox": outbox_trials.Trials(*common, sizes.outbox),
             "inbox": inbox_trials.Trials(*common, sizes.inbox),
             "brokers": broker_trials.Trials(*common, sizes.brokers, self._servers, sizes.warm_up),
+            "handlers": handlers_trials.Trials(*common, sizes.handlers),
+            "trace": trace_trials.Trials(*common, sizes.trace),
         }
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:
