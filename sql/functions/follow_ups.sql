@@ -20,43 +20,66 @@ create or replace function lockstep.job_is_over(p_answer text)
 returns boolean language sql immutable
 as $$ select coalesce($1 in ('accepted', 'cancelled', 'unknown'), false) $$;
 
+-- Whether a job that was dispatched or deferred has yet to take an answer.
+create or replace function lockstep.is_unapplied(d lockstep.deferrals)
+returns boolean language sql stable
+as $$
+    select d.job_id is not null and not exists (
+        select from lockstep.job_records r
+        where r.job_id = d.job_id and r.engine = d.engine and r.outcome <> 'defer')
+$$;
+
+-- "p_fate" is NULL for a job that the engine does not show. That counts only if the engine shows
+-- anything at all, and has had the time.
+create or replace function lockstep.store_fate(p_task jsonb, p_job_id text, p_fate text)
+returns void language plpgsql
+as $$
+declare
+    v_engine text := p_task->>'engine';
+    v_before timestamptz := case when p_fate is not null then 'infinity'
+        when p_task ? 'newest' then now() - greatest(lockstep.span(p_task, 'grace'),
+            case when (p_task->>'lags')::boolean then interval '1 hour' end) end;
+begin
+    perform lockstep.put_off('job', v_engine, p_job_id);
+    if p_fate = 'open' then
+        return;
+    end if;
+    -- Between two attempts, nobody else notices that such a job has gone.
+    perform lockstep.note_deferral_gone(d.job_id) from lockstep.deferrals d
+    where d.job_id = p_job_id and d.engine = v_engine and d.job is null and d.deferred_at < v_before
+        and lockstep.is_unapplied(d);
+    update lockstep.job_records
+    set answered_at = now(),
+        engine_answer = case p_fate when 'completed' then 'accepted' else coalesce(p_fate, 'unknown') end,
+        engine_detail = coalesce('the engine''s history shows the job as ' || p_fate,
+            'the job is gone, and the engine''s history does not tell how it ended')
+    where job_id = p_job_id and engine = v_engine and processed_at < v_before
+        and not lockstep.job_is_over(engine_answer);
+end
+$$;
+
 create or replace function lockstep.follow_jobs(p_task jsonb, p_state jsonb, p_answer jsonb)
 returns jsonb language plpgsql
 set enable_seqscan = off
 as $$
 declare
-    v_engine text := p_task->>'engine';
-    v_job text;
-    v_fate text;
     v_jobs jsonb;
     v_last text;
 begin
-    for v_job in select job->>'job' from jsonb_array_elements(p_state->'about') as job loop
-        -- A search that does not show the job may be behind, or may show us nothing at all.
-        v_fate := coalesce(p_answer->>v_job, 'unshown');
-        update lockstep.job_records r
-        set answered_at = now(),
-            engine_answer = case v_fate when 'completed' then 'accepted'
-                when 'cancelled' then 'cancelled' else 'unknown' end,
-            engine_detail = case when v_fate in ('completed', 'cancelled')
-                then 'the engine''s history shows the job as ' || v_fate
-                else 'the job is gone, and the engine''s history does not tell how it ended' end
-        where r.job_id = v_job and r.engine = v_engine and not lockstep.job_is_over(r.engine_answer)
-            and (v_fate in ('completed', 'cancelled') or v_fate <> 'open' and p_task ? 'newest'
-                and r.processed_at < now() - lockstep.span(p_task, 'grace')
-                and (not (p_task->>'lags')::boolean or r.processed_at < now() - interval '1 hour'));
-        perform lockstep.put_off('job', v_engine, v_job);
-    end loop;
-    select jsonb_agg(jsonb_build_object('job', r.job_id, 'instance', r.instance_id,
-            'element', r.element, 'thrown', r.outcome = 'bpmn_error'))
-            filter (where not lockstep.job_is_over(r.engine_answer) and r.job_id is not null
-                    and (f.due_at <= now() or (p_task->>'urgent')::boolean)),
+    perform lockstep.store_fate(p_task, job->>'job', p_answer->>(job->>'job'))
+    from jsonb_array_elements(p_state->'about') as job;
+    select jsonb_agg(jsonb_build_object('job', f.subject,
+            'instance', coalesce(r.instance_id, d.instance_id), 'element', r.element,
+            'thrown', r.outcome = 'bpmn_error'))
+            filter (where (f.due_at <= now() or (p_task->>'urgent')::boolean) and case
+                when r.job_id is null then not d.gone else not lockstep.job_is_over(r.engine_answer) end),
         max(f.subject)
     into v_jobs, v_last
     from (select * from lockstep.follow_ups
-          where kind = 'job' and origin = v_engine and subject > coalesce(p_state->>'after', '')
+          where kind = 'job' and origin = p_task->>'engine' and subject > coalesce(p_state->>'after', '')
           order by subject limit 200) as f
-        left join lockstep.job_records r on r.job_id = f.subject and r.engine = f.origin;
+        left join lockstep.job_records r on r.job_id = f.subject and r.engine = f.origin
+        left join lockstep.deferrals d on d.job_id = f.subject and d.engine = f.origin;
     return case when v_last is not null then jsonb_strip_nulls(
         jsonb_build_object('after', v_last, 'question', 'jobs', 'about', v_jobs)) end;
 end

@@ -14,7 +14,7 @@ as $rules$
         and (r.operation is null or (select true from lockstep.links l
             where l.business_id = r.business_id and l.state = 'active' and not l.forgotten
             limit 1) is null)$$),
-    ('deferrals', 'retention', null, $$
+    ('deferrals', 'retention', 'coalesce(r.business_id, r.job_id)', $$
         r.deadline < $1 and (select true from lockstep.job_records j
             where j.job_id = r.job_id and j.engine = r.engine) is null
         and (r.due_at is null or r.due_at < $1)$$),
@@ -73,9 +73,9 @@ begin
         end loop;
     elsif p_relation = 'deferrals' then
         perform lockstep.follow_job(d.engine, d.job_id) from lockstep.deferrals d
-        where d.ctid >= p_from and d.ctid < p_to and d.gone and (
-            select j.engine_answer is null from lockstep.job_records j
-            where j.job_id = d.job_id and j.engine = d.engine);
+        where d.ctid >= p_from and d.ctid < p_to and d.job is null
+            and (select a.answered_at < v_quiet from lockstep.job_answers a where a.job_id = d.job_id)
+            and lockstep.is_unapplied(d);
     elsif p_relation = 'outbox_history' then
         insert into lockstep.follow_ups (kind, origin, subject, since)
         select 'start', l.engine, h.id, h.finished_at

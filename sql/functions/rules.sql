@@ -137,6 +137,18 @@ begin
 end
 $$;
 
+-- For a dispatched job, which has no record until its result is applied.
+create or replace function lockstep.dispatch_cause(d lockstep.deferrals)
+returns lockstep.cause language sql stable
+as $$
+    select row('orphaned_effect', d.job_id, d.business_id, null, d.instance_id, d.engine,
+        format('the service did the work of %s, and its job was gone before the result was applied',
+            d.job_type),
+        jsonb_build_object('job', d.job_id, 'jobType', d.job_type, 'source', source, 'event', event_id),
+        'Undo that work if it must not stand, then acknowledge this finding')::lockstep.cause
+    from lockstep.job_answers where job_id = d.job_id and d.gone and outcome->>'kind' <> 'fail'
+$$;
+
 -- A follow-up stays for as long as its job is open or is the cause of a finding.
 create or replace function lockstep.find_odd_jobs(p_task jsonb, p_state jsonb, p_answer jsonb)
 returns jsonb language plpgsql
@@ -145,6 +157,7 @@ as $$
 declare
     f lockstep.follow_ups;
     r lockstep.job_records;
+    d lockstep.deferrals;
     c lockstep.cause;
     v_causes lockstep.cause[];
 begin
@@ -155,10 +168,11 @@ begin
         order by origin, subject limit 500
     loop
         select * into r from lockstep.job_records where job_id = f.subject and engine = f.origin;
-        c := lockstep.job_cause(r);
+        select * into d from lockstep.deferrals where job_id = f.subject and engine = f.origin;
+        c := case when r.job_id is null then lockstep.dispatch_cause(d) else lockstep.job_cause(r) end;
         if c.kind is not null then
             v_causes := v_causes || c;
-        elsif r.job_id is null or lockstep.job_is_over(r.engine_answer) then
+        elsif r.job_id is null and d.gone is not false or lockstep.job_is_over(r.engine_answer) then
             delete from lockstep.follow_ups
             where kind = 'job' and origin = f.origin and subject = f.subject;
         end if;

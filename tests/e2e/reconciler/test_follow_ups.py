@@ -4,9 +4,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from e2e.handlers.kinds import Results
 from e2e.support.application import function, returning
 from e2e.support.inbox import Inbox, handler
 from e2e.support.outbox import on_both_dialects
+from e2e.support.receiver import Receiver
 from e2e.support.reconciler import BACKDATE
 from harness.models import Loop, Receive, Task, UserTask
 from harness.proxy import answer, drop, hold
@@ -156,6 +158,27 @@ def test_a_deferred_job_is_no_orphan_until_it_is_cancelled(app, db, engine, orde
     db.execute("select lockstep.resolve_job(%s, lockstep.complete())", job)
 
     reconciler.wait_for_only("orphaned_effect", order)
+
+
+@on_both_dialects
+def test_a_success_for_a_dispatched_job_that_went_between_attempts(
+    app, db, engine, lockstep, order, outbox, reconciler
+):
+    results = Results(lockstep, db)
+    with Receiver() as receiver:
+        lockstep.configure({"destination runtime": {"type": "http", "url": receiver.url}})
+        work = app.serve(None, dispatch="runtime", timeout="200ms", retries=1)
+        instance = outbox.started(work.type, order)
+        job = work.wait_for_incident().job
+    event = results.deliver({"taskId": job, "status": "COMPLETED"})
+    results.wait_for(event)
+    reconciler.outlast_grace()
+    assert reconciler.findings() == []
+
+    engine.cancel(instance)
+
+    assert reconciler.wait_for_only("orphaned_effect", order)["subject"] == job
+    assert results.wait_for(event, "ignored")["detail"].startswith("late")
 
 
 def test_an_expired_message_that_is_retried_keeps_its_correlation_id(
