@@ -40,6 +40,10 @@ rows of other handlers, which `--rows handlers` selects together, on the engine 
   http, exec  jobs that call a service or a program in C and apply its result, against a SQL handler
 rows of lockstepctl, which `--rows trace` selects together:
   trace, trace-p95  a trace with a million rows in each table, against 100 ms
+rows of the reconciler, which `--rows reconciler` selects together, on an engine that only searches:
+  pass-growth    instances a second in a pass over 100,000, against one over 10,000
+  pass-requests  requests to the engine for each 1,000 instances
+  pass-beside    endless jobs during a pass over 100,000 instances, against none
 
 contenders, which leave out all but the first two groups of rows:
   lockstep, lockstep-group
@@ -59,6 +63,7 @@ from bench.brokers import rows as brokers
 from bench.handlers import rows as handlers
 from bench.inbox import rows as inbox
 from bench.outbox import rows as outbox
+from bench.reconciler import rows as reconciler
 from bench.rows import Row, Workload, rows_of
 from bench.stage import Sizes, Stage, open_stage
 from bench.trace import rows as trace
@@ -72,6 +77,7 @@ PARTS = {
     "outbox": outbox.ROWS,
     "inbox": inbox.ROWS,
     "brokers": brokers.ROWS,
+    "reconciler": reconciler.ROWS,
     "trace": trace.ROWS,
     "handlers": handlers.ROWS,
 }

@@ -12,6 +12,7 @@ from bench.brokers import trials as broker_trials
 from bench.handlers import trials as handlers_trials
 from bench.inbox import trials as inbox_trials
 from bench.outbox import trials as outbox_trials
+from bench.reconciler import trials as reconciler_trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
 from bench.trace import trials as trace_trials
 from bench.usage import Sample
@@ -39,6 +40,7 @@ class Sizes:
     brokers: broker_trials.Sizes = field(default_factory=broker_trials.Sizes)
     handlers: handlers_trials.Sizes = field(default_factory=handlers_trials.Sizes)
     trace: trace_trials.Sizes = field(default_factory=trace_trials.Sizes)
+    reconciler: reconciler_trials.Sizes = field(default_factory=reconciler_trials.Sizes)
 
 
 @contextmanager
@@ -84,6 +86,7 @@ class Stage:
             "brokers": broker_trials.Trials(*common, sizes.brokers, self._servers, sizes.warm_up),
             "handlers": handlers_trials.Trials(*common, sizes.handlers),
             "trace": trace_trials.Trials(*common, sizes.trace),
+            "reconciler": reconciler_trials.Trials(*common, sizes.reconciler),
         }
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:
