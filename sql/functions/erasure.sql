@@ -2,7 +2,8 @@
 -- statuses, so all that was a duplicate before still is one. What unfinished work needs is kept.
 
 -- Whether the engine may offer this job again, or another with its idempotency key.
-create or replace function lockstep.job_may_return(p_engine text, p_job_id text, p_instance_id text, p_id text)
+create or replace function lockstep.job_may_return(
+    p_engine text, p_job_id text, p_instance_id text, p_id text)
 returns boolean language sql stable
 as $$
     select case
@@ -55,7 +56,8 @@ as $$
         update lockstep.deferrals set job = null, due_at = null
         where job_id = any (array(select job_id from deferrals where not needed))
     ), erased_answers as (
-        update lockstep.job_answers set outcome = jsonb_build_object('kind', outcome->'kind'), look_at = null
+        update lockstep.job_answers set outcome = jsonb_build_object('kind', outcome->'kind'),
+            look_at = null
         where job_id = any (array(select job_id from deferrals where not needed))
     ),
 
@@ -70,7 +72,8 @@ as $$
         update lockstep.outbox_history
         set payload = '{}', detail = null, options = coalesce(options, '{}') || '{"erased": true}'
         where business_id = $1
-            or business_id is null and coalesce(instance_id, key) collate "C" = any (array(table ids))
+            or business_id is null and coalesce(instance_id,
+                key) collate "C" = any (array(table ids))
             or id = any (array(select event_id from deferrals))
             or id = any (array(select e.event_id from lockstep.command_records c
                                join lockstep.command_events e on e.command_id = c.id

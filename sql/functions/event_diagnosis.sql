@@ -1,5 +1,9 @@
 -- Why the events and callbacks of a business id wait or came to nothing, and what would help.
 
+create or replace function lockstep.retry_or_skip(p_box text, p_id text)
+returns text[] language sql immutable
+as $$ select array[lockstep.ctl($1 || ' retry', $2), lockstep.ctl($1 || ' skip', $2)] $$;
+
 -- Events that have yet to leave, apart from messages that only lack a receiver.
 create or replace function lockstep.diagnose_outbox(p_events lockstep.outbox_queue[])
 returns setof lockstep.diagnosis language sql stable
@@ -13,7 +17,7 @@ as $$
             ' (' || e.detail || ')', '; ', x.why, '.',
             ' Events behind it: ' || nullif(x.blocks, 0) || '.'),
         case when stuck or behind and head_stuck
-             then array[lockstep.ctl('outbox retry', culprit), lockstep.ctl('outbox skip', culprit)]
+             then lockstep.retry_or_skip('outbox', culprit)
              else array['lockstepctl status'] end
     from (select *, row_number() over (partition by target, key, siding order by position) as place
           from unnest($1)) as e,
@@ -45,15 +49,19 @@ begin
     loop
         v_name := format('%s from %s', e.event_id, e.source);
         if e.duplicates > 0 then
-            return next lockstep.diagnose('duplicate_callback', 'note', format('A duplicate callback: %s came %s '
-                'times, and counts once.', v_name, e.duplicates + 1));
+            return next lockstep.diagnose('duplicate_callback', 'note',
+                format('A duplicate callback: %s came %s times, and counts once.', v_name,
+                    e.duplicates + 1));
         end if;
         if e.status = 'ignored' then
-            return next lockstep.diagnose(case when e.detail like 'duplicate%' then 'duplicate_callback'
-                              when e.detail like 'late%' then 'late_callback'
-                              when e.detail like 'unknown%' then 'wrong_key'
-                              else 'ignored_callback' end,
-                'note', concat('The callback ', v_name, ' was ignored', ': ' || e.detail, '.'));
+            return next lockstep.diagnose(
+                case
+                    when e.detail like 'duplicate%' then 'duplicate_callback'
+                    when e.detail like 'late%' then 'late_callback'
+                    when e.detail like 'unknown%' then 'wrong_key'
+                    else 'ignored_callback' end,
+                'note',
+                concat('The callback ', v_name, ' was ignored', ': ' || e.detail, '.'));
         end if;
         continue when e.status not in ('pending', 'dead');
         select why into v_why from lockstep.inbox_explain(e);
@@ -63,15 +71,15 @@ begin
         order by position limit 1;
         v_why := concat('the callback ', v_name, ' is ', e.status, ' (' || e.detail || ')', '; ',
             v_why, '.');
-        if e.status = 'dead' or v_head.stuck then
-            return next lockstep.diagnose(case e.status when 'dead' then 'stuck_event' else 'blocked_event' end,
-                'problem',
-                case e.status when 'dead' then 'A stuck event: ' else 'A blocked event: ' end || v_why,
-                array(select lockstep.ctl(repair, case e.status when 'dead' then e.event_id
-                                                  else v_head.event_id end)
-                      from unnest(array['inbox retry', 'inbox skip']) as repair));
+        if e.status = 'dead' then
+            return next lockstep.diagnose('stuck_event', 'problem', 'A stuck event: ' || v_why,
+                lockstep.retry_or_skip('inbox', e.event_id));
+        elsif v_head.stuck then
+            return next lockstep.diagnose('blocked_event', 'problem', 'A blocked event: ' || v_why,
+                lockstep.retry_or_skip('inbox', v_head.event_id));
         else
-            return next lockstep.diagnose('pending_event', 'waiting', 'An event is on its way: ' || v_why,
+            return next lockstep.diagnose('pending_event', 'waiting',
+                'An event is on its way: ' || v_why,
                 array['lockstepctl status']);
         end if;
     end loop;
@@ -86,6 +94,7 @@ as $$
 declare
     m record;
     v_message text;
+    v_skip text[];
     v_starting boolean := exists (select from unnest(p_events) where kind = 'start');
     v_all record;
 begin
@@ -119,58 +128,72 @@ begin
         from messages e order by enqueued_at
     loop
         v_message := format('the message %s (%s)', m.name, m.id);
+        -- One that the engine has accepted cannot be called back.
+        v_skip := array(select lockstep.ctl('outbox skip', m.id::text) where m.status <> 'accepted');
         if m.status = 'delivered' then
-            return query
-                select 'early_callback', 'note', format('An early callback: %s came before the '
-                    'process was ready, and was kept for it.', v_message), null::text[]
-                where exists (select from lockstep.timeline_rows
-                              where business_id = p_id and not queued
-                                  and (kind = 'job' or kind = 'start' and status = 'delivered')
-                                  and happened_at > m.enqueued_at and happened_at < m.finished_at
-                                  and m.finished_at - m.enqueued_at > interval '50ms');
+            -- The process took a step while it waited. The job that a prompt message causes can
+            -- commit before the delivery is stored, so a job counts only after a while.
+            perform from lockstep.timeline_rows
+            where business_id = p_id and not queued and happened_at < m.finished_at
+                and happened_at > m.enqueued_at + case kind when 'job' then interval '250ms' else '0' end
+                and (kind = 'job' or (kind, status) in
+                    (('start', 'delivered'), ('completion', 'accepted'), ('user_task', 'enqueued')));
+            if found then
+                return next lockstep.diagnose('early_callback', 'note',
+                    format('An early callback: %s was kept until the process was ready.', v_message));
+            end if;
         elsif m.status = 'unknown' then
-            return next lockstep.diagnose('stuck_event', 'problem', format('A stuck event: nobody knows whether %s '
-                'arrived.', v_message), array[lockstep.ctl('outbox retry', m.id::text),
-                                              lockstep.ctl('outbox skip', m.id::text)]);
+            return next lockstep.diagnose('stuck_event', 'problem',
+                format('A stuck event: nobody knows whether %s arrived.', v_message),
+                lockstep.retry_or_skip('outbox', m.id::text));
         elsif m.status = 'skipped' or m.received and not m.second then
             null;
+        elsif m.awaited and m.status in ('expired', 'late') then
+            return next lockstep.diagnose('early_callback', 'problem',
+                format('An early callback: %s expired before the process waited for it.', v_message),
+                array[lockstep.ctl('outbox retry', m.id::text)]);
         elsif m.awaited then
-            return next lockstep.diagnose(case m.status when 'expired' then 'early_callback' else 'pending_event' end,
-                case when m.status in ('expired', 'late') then 'problem' else 'waiting' end,
-                case when m.status in ('expired', 'late')
-                     then format('An early callback: %s expired before the process began to wait '
-                         'for it.', v_message)
-                     else format('The process waits for %s, which is about to reach it%s.', v_message,
-                         ' if the variable ' || (m.options->>'variable') || ' is ' || m.key) end,
-                array[case when m.status in ('expired', 'late')
-                           then lockstep.ctl('outbox retry', m.id::text) else 'lockstepctl status' end]);
+            return next lockstep.diagnose('pending_event', 'waiting',
+                format('The process waits for %s, which is about to reach it%s.', v_message,
+                    ' if the variable ' || (m.options->>'variable') || ' is ' || m.key),
+                array['lockstepctl status']);
         elsif m.awaited_key is not null then
-            return next lockstep.diagnose('wrong_key', 'problem', format('A wrongly keyed callback: %s has the key %s, '
-                'and the process waits for %s.', v_message, m.key, m.awaited_key),
+            return next lockstep.diagnose('wrong_key', 'problem',
+                format(
+                    'A wrongly keyed callback: %s has the key %s, and the process waits for %s.',
+                    v_message, m.key, m.awaited_key),
                 array[lockstep.resend_message(m.name, m.awaited_key, m.id)]);
         elsif m.status = 'late' or not v_all.running and not v_starting
             and (m.status <> 'accepted' or m.enqueued_at > v_all.ended_at)
         then
-            return next lockstep.diagnose('late_callback', 'problem', format('A late callback: %s found no receiver, '
-                'as the process had ended.', v_message),
-                array[lockstep.ctl('outbox skip', m.id::text)]);
+            return next lockstep.diagnose('late_callback', 'problem',
+                format('A late callback: %s found no receiver, as the process had ended.',
+                    v_message),
+                v_skip);
         elsif v_all.known = 0 and not v_starting then
-            return next lockstep.diagnose('wrong_key', case m.status when 'expired' then 'problem' else 'waiting' end,
-                format('A wrongly keyed callback, unless its process has yet to start: %s is %s, and '
+            return next lockstep.diagnose('wrong_key',
+                case m.status when 'expired' then 'problem' else 'waiting' end,
+                format(
+                    'A wrongly keyed callback, unless its process has yet to start: %s is %s, and '
                     'no instance is known by its key %s.', v_message, m.status, m.key),
                 array[lockstep.resend_message(m.name, 'THE RIGHT KEY', m.id)]);
         elsif m.second then
-            return next lockstep.diagnose('duplicate_callback', 'waiting', format('A duplicate callback under a new '
-                'id, unless the process waits for another: %s is %s, and an earlier one was '
-                'delivered.', v_message, m.status), array[lockstep.ctl('outbox skip', m.id::text)]);
+            return next lockstep.diagnose('duplicate_callback', 'waiting',
+                format(
+                    'A duplicate callback under a new id, unless the process waits for another: '
+                    '%s is %s, and an earlier one was delivered.', v_message, m.status),
+                v_skip);
         elsif m.status = 'expired' then
-            return next lockstep.diagnose('early_callback', 'problem', format('An early callback, unless the process '
-                'had passed that point: %s expired without a receiver.', v_message),
+            return next lockstep.diagnose('early_callback', 'problem',
+                format(
+                    'An early callback, unless the process had passed that point: %s expired '
+                    'without a receiver.', v_message),
                 array[lockstep.ctl('outbox retry', m.id::text)]);
         elsif v_all.running or v_starting then
-            return next lockstep.diagnose('early_callback', 'waiting', format('An early callback: the process does '
-                'not wait for %s yet. It is kept until %s UTC.', v_message,
-                lockstep.utc(m.expires_at)));
+            return next lockstep.diagnose('early_callback', 'waiting',
+                format(
+                    'An early callback: the process does not wait for %s yet. It is kept until %s '
+                    'UTC.', v_message, lockstep.utc(m.expires_at)));
         end if;
     end loop;
 end

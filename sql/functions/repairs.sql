@@ -10,7 +10,8 @@ as $$
     values ($1, $2, $3, $4, $5, $6)
 $$;
 
-create or replace function lockstep.business_id_of_job(p_engine text, p_job_id text, p_instance_id text)
+create or replace function lockstep.business_id_of_job(
+    p_engine text, p_job_id text, p_instance_id text)
 returns text language sql stable
 as $$
     select coalesce(
@@ -25,7 +26,8 @@ create or replace function lockstep.choose_jobs(
 returns table (engine text, job_id text, job_type text, business_id text) language sql stable
 as $$
     select * from (
-        select engine, job_id, job_type collate "C", business_id collate "C" from lockstep.job_records
+        select engine, job_id, job_type collate "C", business_id collate "C"
+            from lockstep.job_records
         where job_id = any ($1) or $1 is null and engine_answer = 'refused'
             and ($4 is null or coalesce(business_id, instance_id) collate "C" = $4)
         union
@@ -105,7 +107,8 @@ begin
             select key from jsonb_each(p_variables)
             where jsonb_typeof(value) <> jsonb_typeof(v_variables->key))
     where job_id = p_job_id and engine = p_engine;
-    perform lockstep.audit('jobs amend', p_job_id, coalesce(v_record.business_id, v_record.instance_id),
+    perform lockstep.audit('jobs amend', p_job_id,
+        coalesce(v_record.business_id, v_record.instance_id),
         p_operator, p_reason, jsonb_build_object('variables', v_record.variables));
     return null;
 end
@@ -134,7 +137,8 @@ begin
                              and l.instance_id is null)
                 then 'a start for its business id is on its way' end;
         if refusal is null then
-            continue when not lockstep.link_instance(engine, p_process, business_id, instance_id, v_tenant);
+            continue when not lockstep.link_instance(engine, p_process, business_id, instance_id,
+                v_tenant);
             perform lockstep.audit('adopt', instance_id, business_id, p_operator, p_reason);
         end if;
         return next;

@@ -136,7 +136,8 @@ from lockstep.finding_records where resolved_at is not null
 
 union all
 select acted_at, coalesce(business_id, subject) collate "C", 'application', 'repair', subject,
-    action, 'done', false, concat(action, ' ', subject, ' by ', operator, ': ' || nullif(reason, '')),
+    action, 'done', false, concat(action, ' ', subject, ' by ', operator,
+        ': ' || nullif(reason, '')),
     null, null, 0, false, null
 from lockstep.operator_actions;
 
@@ -147,7 +148,7 @@ from lockstep.timeline_rows order by happened_at, step;
 -- The queue has no index by business id. Past this size it is searched by key instead.
 create or replace function lockstep.queue_is_long()
 returns boolean language sql stable
-as $$ select exists (select from lockstep.outbox_queue offset 50000) $$;
+as $$ select exists (select from lockstep.outbox_queue offset 20000) $$;
 
 create or replace function lockstep.queued_for(p_id text)
 returns table (address tid, event lockstep.outbox_queue) language plpgsql stable
@@ -195,7 +196,8 @@ begin
         select p.process, p."table", null, null into process, "table", status, problem;
         begin
             execute format('select %I::text from %s where %I = $1::%s limit 1', p.status_column,
-                p."table"::regclass, p.id_column, lockstep.column_type(p."table"::regclass, p.id_column))
+                p."table"::regclass, p.id_column,
+                    lockstep.column_type(p."table"::regclass, p.id_column))
                 into status using p_id;
             get diagnostics v_rows = row_count;
         exception when data_exception then
@@ -219,7 +221,8 @@ set jit = off
 as $$
 #variable_conflict use_column
 declare
-    v_uuid uuid := case when p_id ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then p_id::uuid end;
+    v_uuid uuid := case when p_id ~* '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'
+        then p_id::uuid end;
     v_trace text := substring(p_id from '^(?:[0-9a-f]{2}-)?([0-9a-f]{32})(?:-|$)');
 begin
     return query
@@ -236,7 +239,8 @@ begin
                 or exists (select from lockstep.links where business_id = p_id)
                 or exists (select from lockstep.transition_records where business_id = p_id)
                 or exists (select from lockstep.queued_for(p_id))
-                or exists (select from lockstep.business_rows(p_id, p_settings) where problem is null)
+                or exists (select from lockstep.business_rows(p_id, p_settings)
+                    where problem is null)
             union all
             select 2, 'instance', business_id from lockstep.links where instance_id = p_id
             union all
@@ -260,11 +264,13 @@ begin
                                    where source = name and event_id = p_id limit 1) as r
             union all
             (select 6, 'correlation', coalesce(business_id, id::text) from lockstep.command_records
-             where correlation_id is not null and split_part(correlation_id, '-', 2) = v_trace limit 100)
+             where correlation_id is not null and split_part(correlation_id, '-', 2) = v_trace
+                 limit 100)
             union all
             (select 7, 'correlation', coalesce(business_id, correlation_key, event_id)
              from lockstep.inbox_records
-             where correlation_id is not null and split_part(correlation_id, '-', 2) = v_trace limit 100)
+             where correlation_id is not null and split_part(correlation_id, '-', 2) = v_trace
+                 limit 100)
             union all
             (select 8, 'correlation', coalesce(business_id, instance_id, key)
              from lockstep.outbox_history
@@ -324,7 +330,8 @@ as $$
         where business_id = $1
     )
     select engine, instance_id, coalesce(l.process, w.process), l.state is not null,
-        coalesce(l.state in ('ended', 'cancelled'), false), l.state, l.incident, l.waiting, l.ended_at
+        coalesce(l.state in ('ended', 'cancelled'), false), l.state, l.incident, l.waiting,
+            l.ended_at
     from linked l full join (select engine, instance_id collate "C", max(process) as process,
                                  min(at) as at
                              from worked group by 1, 2) as w using (engine, instance_id)

@@ -35,7 +35,8 @@ as $$
             from jsonb_to_recordset(i->'seen'->'elements') as e (element text, type text)
         ), incidents as (
             select element, job, coalesce(message, '') as message
-            from jsonb_to_recordset(i->'seen'->'incidents') as n (element text, job text, message text)
+            from jsonb_to_recordset(i->'seen'->'incidents')
+                as n (element text, job text, message text)
         ), named (kind, element, id, name, key, retries, incident) as (
             select 'job', element, id, type, null, retries,
                 (select min(message) from incidents where job = id)
@@ -83,7 +84,8 @@ as $$
         from jsonb_array_elements($1) as r), '[]') || coalesce((
         select jsonb_agg(jsonb_build_object('lane', 'engine', 'engine', engine,
             'instance_id', instance, 'process', process, 'state', state, 'live', live,
-            'summary', concat(coalesce(process, 'a process'), ' version ' || (item->'seen'->>'version'),
+            'summary', concat(coalesce(process, 'a process'),
+                ' version ' || (item->'seen'->>'version'),
                 ', instance ', instance, case when not root then ' (called)' end, ': ', state,
                 case when running and not live then concat(
                     case when (item->>'incident')::boolean then ' with an incident' end,

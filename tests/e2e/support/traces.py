@@ -31,18 +31,13 @@ class Operator:
         return Trace(self._lockstep.ctl_json("trace", *options, "--", id))
 
     def wait_for(self, id, kind):
-        """The trace, once it has a diagnosis of this kind."""
-        seen = []
-
-        def diagnosed():
-            seen.append(self.trace(id))
-            return kind in seen[-1].kinds and seen[-1]
-
+        """A trace made after this diagnosis has shown; the first may have caught a move midway."""
         try:
-            return wait_until(diagnosed, f"the diagnosis {kind}")
+            wait_until(lambda: kind in self.trace(id).kinds, f"the diagnosis {kind}")
         except TimeoutError as error:
             error.add_note(self._lockstep.ctl("trace", "--", id).stdout)
             raise
+        return self.trace(id)
 
     def follow(self, help):
         """Runs one line of a diagnosis's help, as a shell or psql would."""

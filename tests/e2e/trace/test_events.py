@@ -28,13 +28,14 @@ def test_a_duplicate_an_early_and_a_late_callback(
     assert trace.document["business_id"] == order
     assert trace.kinds == ["duplicate_callback", "waiting_for_person", "early_callback"]
 
-    outbox.complete_user_task(engine.user_task_id(instance, "confirm"))
+    operator.follow(*trace["waiting_for_person"]["help"])
     wait_for_value(lambda: engine.user_tasks(instance), ["pack"])
     wait_for_value(lambda: operator.trace(order).kinds[-1], "waiting_for_person")
 
     outbox.complete_user_task(engine.user_task_id(instance, "pack"))
     wait_until(lambda: engine.finished(instance), "the end")
-    assert operator.wait_for(order, "finished").problems == []
+    app.lockstep.ctl("reconcile")
+    assert operator.trace(order).kinds == ["duplicate_callback", "early_callback", "finished"]
     payments.store("second", order, key=order)
     assert operator.wait_for(order, "late_callback").problems == ["late_callback"]
 
@@ -54,6 +55,29 @@ def test_wrongly_keyed_callbacks(app, orders, order, operator, deploy, paid, pay
     assert f"has the key payment-7, and the process waits for {order}" in diagnosis["why"]
 
     operator.follow(*diagnosis["help"])
+    wait_until(lambda: engine.finished(instance), "the end")
+
+
+@on_both_dialects
+def test_a_message_that_expired_too_early_is_sent_again(
+    app, orders, order, operator, deploy, paid, outbox, engine
+):
+    app.lockstep.configure({"engine": {"settle": "1s"}})
+    app.lockstep.start()
+    instance = orders.place(deploy(UserTask("confirm"), Receive(paid)), order)
+    message = outbox.send_message(paid, order, {}, "1 second")
+
+    def expired():
+        app.lockstep.ctl("reconcile")
+        return outbox.status(message) == "expired"
+
+    wait_until(expired, "its expiry")
+    outbox.complete_user_task(engine.user_task_id(instance, "confirm"))
+    wait_for_value(lambda: operator.trace(order).waits, [("message", "receive1")])
+
+    trace = operator.trace(order)
+    assert trace.kinds == trace.problems == ["early_callback"]
+    operator.follow(*trace["early_callback"]["help"])
     wait_until(lambda: engine.finished(instance), "the end")
 
 
@@ -90,7 +114,7 @@ def test_a_dead_callback_and_the_one_that_it_blocks(app, order, operator, inbox)
 def test_a_long_outbox_is_searched_by_key_and_says_so(app, order, operator, outbox):
     outbox.start_process("process", order)
     app.db.execute(
-        "select count(lockstep.publish('hooks', 'x', n::text)) from generate_series(0, 50000) n"
+        "select count(lockstep.publish('hooks', 'x', n::text)) from generate_series(0, 20000) n"
     )
 
     trace = operator.trace(order)

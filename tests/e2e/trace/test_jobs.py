@@ -96,6 +96,24 @@ def test_a_job_that_was_completed_by_hand_left_the_row_behind(app, orders, order
 
 
 @on_both_dialects
+def test_a_commit_whose_job_was_cancelled_is_a_problem_until_acknowledged(
+    app, orders, order, operator, gate
+):
+    work = app.serve()
+    instance = orders.place(work.type, order)
+    gate.wait_for()
+    app.engine.cancel(instance)
+    gate.open()
+    wait_until(lambda: app.lockstep.ctl_json("reconcile")["findings"], "a finding")
+
+    trace = operator.trace(order)
+    assert trace.problems == ["process_did_not_move", "orphaned_effect"]
+
+    operator.follow(*trace["orphaned_effect"]["help"])
+    assert operator.trace(order).problems == []
+
+
+@on_both_dialects
 def test_every_wait_is_named_also_in_a_called_process(app, orders, order, operator, deploy, paid):
     branches = [[Receive(paid)], [Timer(3600)], [Task(app.name("foreign"))], [UserTask("pack")]]
     process = deploy(Call(deploy(Parallel(branches), name="called")))

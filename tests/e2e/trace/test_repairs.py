@@ -121,6 +121,19 @@ def test_rerun_forgets_a_deferral_and_its_answer(app, orders, order, operator, o
     assert app.effects() == 2
 
 
+@pytest.mark.parametrize("route", ["pooled"])
+def test_the_daemons_role_can_trace_and_repair_behind_a_pooler(app, order, accounts, refused):
+    _, _, job = refused
+    app.lockstep.configure({"database": {"conninfo": accounts[0].conninfo}})
+    app.lockstep.configure({"process any": {"table": "orders", "running": "NEW"}})
+
+    assert "orders cannot be read: permission denied" in app.lockstep.ctl("trace", job).stdout
+    for repair in (["amend", job, "{}"], ["rerun", job]):
+        app.lockstep.ctl("jobs", *repair, "--reason", "x")
+    app.lockstep.ctl("erase", order, "--reason", "x")
+    app.lockstep.ctl("jobs", "retry", job, "--reason", "x")
+
+
 def test_repairs_need_a_choice_and_a_reason(lockstep):
     for command in (["jobs", "retry"], ["jobs", "rerun"], ["findings", "ack"]):
         assert "name the" in lockstep.ctl(*command, "--reason", "x", expect=64).stderr
