@@ -1,17 +1,24 @@
 """Each kind of handler runs in the benchmark, with matching effects. Speed is not checked."""
 
-import subprocess
-import sys
+import pytest
 
-from bench import SOURCE
+from bench.handlers import rows
+from bench.handlers.trials import Sizes, Trials
 from bench.test_bench import PREFIX
+from bench.work import Template
+from harness.postgres import Postgres
 
 
-def test_http_and_exec_are_held_against_the_sql_handler():
-    command = [sys.executable, "-m", "bench.handlers", PREFIX, "--rounds=1", "--seconds=0.2"]
+@pytest.fixture(scope="module")
+def trials():
+    with Postgres() as postgres:
+        yield Trials(Template(postgres, PREFIX), PREFIX, Sizes(seconds=0.2))
 
-    output = subprocess.check_output(command, cwd=SOURCE.parent, text=True)
 
-    rows = [line.split() for line in output.splitlines() if "sql handler" in line]
-    assert [row[0] for row in rows] == ["http", "exec"]
-    assert all(float(row[1].replace(",", "")) > 0 for row in rows)
+@pytest.mark.parametrize(
+    ("dialect", "trial"),
+    [("camunda7", rows.SQL), ("camunda7", rows.HTTP), ("camunda8", rows.EXEC)],
+    ids=lambda value: getattr(value, "title", value),
+)
+def test_a_trial_gives_figures(trials, dialect, trial):
+    assert min(trials.measure(dialect, trial)) > 0

@@ -89,7 +89,8 @@ def test_every_job_ends_once_and_is_applied_once_whatever_is_killed(
             proxy.on_request(every(11, proxy.complete), drop, times=None),
             proxy.on_reply(every(7, proxy.complete), drop, times=None),
         ]
-        work = app.serve(None, lock="2s", retries=2, model=one_of_each)
+        # No deadline may come to the rescue of a job that was forgotten.
+        work = app.serve(None, lock="2s", timeout="1h", retries=2, model=one_of_each)
 
         # Each disaster meets a fresh batch, so that it cannot come after the work is done.
         instances = []
