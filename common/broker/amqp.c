@@ -9,11 +9,16 @@
 #define LONGEST_SHORT_STRING 255
 #define CONSUMER_TIMEOUT (30 * SECOND)
 
+/* Messages that are held time out again and again, and a quorum queue then drops them. */
+#define LONGEST_HOLD MINUTE
+
 struct amqp {
     struct amqp_link link;
     struct broker_client client;
     struct event rung;
     GQueue records;
+    struct timer hold;
+    bool paused;
     callback *closed;
 };
 
@@ -50,8 +55,20 @@ static void on_rung(evutil_socket_t bell, short events, void *arg)
     eventfd_read(bell, &rings);
     while ((note = g_async_queue_try_pop(amqp->link.to_loop.notes)))
         take_note(amqp, note);
-    if (amqp->records.length > 0)
-        amqp->client.changed(NULL);
+    if (amqp->records.length == 0)
+        return;
+    if (!timer_running(&amqp->hold))
+        timer_start(&amqp->hold, LONGEST_HOLD);
+    amqp->client.changed(NULL);
+}
+
+static void on_held_too_long(void *arg)
+{
+    struct amqp *amqp = arg;
+
+    amqp->paused = amqp->records.length > 0;
+    if (amqp->paused)
+        mailbox_post(&amqp->link.to_thread, &(struct note){NOTE_PAUSE});
 }
 
 static struct mailbox mailbox_new(void)
@@ -79,11 +96,13 @@ static struct broker_client *amqp_new(const struct broker_client *client, int64_
         config_fill_pattern(client->config, or_else(endpoint->exchange, ""), NULL),
         endpoint->queue ? config_fill_pattern(client->config, endpoint->queue, NULL) : NULL,
         timeout,
+        client->config->inbox.max_body,
         mailbox_new(),
         mailbox_new()};
     event_assign(&amqp->rung, loop_base(), amqp->link.to_loop.bell, EV_READ | EV_PERSIST, on_rung,
                  amqp);
     event_add(&amqp->rung, NULL);
+    timer_init(&amqp->hold, on_held_too_long, amqp);
     loop_offload(amqp_link_run, on_ended, amqp);
     return &amqp->client;
 }
@@ -119,7 +138,16 @@ static void publish(struct broker_client *client, const struct publication *publ
 
 static struct record *next(struct broker_client *client)
 {
-    return g_queue_pop_head(&amqp_of(client)->records);
+    struct amqp *amqp = amqp_of(client);
+
+    if (amqp->paused) {
+        amqp->paused = false;
+        g_queue_clear_full(&amqp->records, (GDestroyNotify)record_free);
+        mailbox_post(&amqp->link.to_thread, &(struct note){NOTE_RESUME});
+    }
+    if (amqp->records.length > 0)
+        timer_start(&amqp->hold, LONGEST_HOLD);
+    return g_queue_pop_head(&amqp->records);
 }
 
 static void acknowledge(struct broker_client *client, const struct record *record)

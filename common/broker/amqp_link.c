@@ -15,7 +15,7 @@
 #define CHANNEL 1
 #define HEARTBEAT_SECONDS 10
 #define HANDSHAKE_SECONDS 10
-#define PREFETCH 512
+#define PREFETCH_BYTES (512 * MIB) /* if every message were of the largest size */
 #define FIRST_RETRY 100
 #define LONGEST_RETRY (2 * SECOND)
 #define PERSISTENT 2
@@ -27,7 +27,7 @@ struct session {
     int64_t number; /* delivery tags mean nothing to another connection */
     int64_t published;
     GQueue unconfirmed;
-    bool closing;
+    bool closing, paused;
 
     enum health_state trouble;
     char *reason;
@@ -153,7 +153,10 @@ static bool open_channel(struct session *session)
         return false;
     if (!queue)
         return call_worked(session, amqp_confirm_select(state, CHANNEL));
-    return call_worked(session, amqp_basic_qos(state, CHANNEL, 0, PREFETCH, 0)) &&
+    return call_worked(session,
+                       amqp_basic_qos(
+                           state, CHANNEL, 0,
+                           (uint16_t)MIN(PREFETCH_BYTES / session->link->largest_body, 1000), 0)) &&
            call_worked(session, amqp_basic_consume(state, CHANNEL, amqp_cstring_bytes(queue),
                                                    amqp_empty_bytes, 0, 0, 0, amqp_empty_table));
 }
@@ -230,6 +233,8 @@ static bool take_notes(struct session *session, bool connected)
             answer(session, note, PUBLISH_AWAY, session->reason);
         } else {
             session->closing |= note->kind == NOTE_CLOSE;
+            session->paused =
+                note->kind == NOTE_PAUSE || (session->paused && note->kind != NOTE_RESUME);
             acknowledged = note->connection == session->number ? note->tag : acknowledged;
             g_free(note);
         }
@@ -303,9 +308,9 @@ static void pass_on(struct session *session, const amqp_basic_deliver_t *deliver
     } properties[] = {{"message_id", AMQP_BASIC_MESSAGE_ID_FLAG, &given->message_id},
                       {"correlation_id", AMQP_BASIC_CORRELATION_ID_FLAG, &given->correlation_id},
                       {"type", AMQP_BASIC_TYPE_FLAG, &given->type}};
-    struct record *record =
-        record_new(delivery->routing_key.bytes, delivery->routing_key.len,
-                   message->body.len ? message->body.bytes : "", message->body.len);
+    struct record *record = record_new(delivery->routing_key.bytes, delivery->routing_key.len,
+                                       message->body.len ? message->body.bytes : "",
+                                       message->body.len, session->link->largest_body);
 
     for (size_t i = 0; i < G_N_ELEMENTS(properties); i++) {
         if (given->_flags & properties[i].flag)
@@ -392,9 +397,10 @@ static void tell_health(struct session *session, enum health_state state, const 
 static void serve(struct session *session)
 {
     tell_health(session, HEALTH_UP, NULL);
-    while (take_notes(session, true) && !session->closing && take_frames(session))
+    while (take_notes(session, true) && !session->closing && !session->paused &&
+           take_frames(session))
         wait_for(session, amqp_get_sockfd(session->state), SECOND);
-    if (session->closing)
+    if (session->closing || session->paused)
         amqp_connection_close(session->state, AMQP_REPLY_SUCCESS);
 }
 
@@ -413,14 +419,14 @@ void amqp_link_run(void *link)
         if (connect_link(&session))
             serve(&session);
         amqp_destroy_connection(session.state);
-        if (!session.closing)
+        if (!session.closing && !session.paused)
             tell_health(&session, session.trouble, session.reason);
         while ((note = g_queue_pop_head(&session.unconfirmed)))
             answer(&session, note, PUBLISH_AWAY, session.reason);
         failures = loop_now() - began > LONGEST_RETRY ? 1 : failures + 1;
         retry_at = loop_now() + backoff_delay(FIRST_RETRY, LONGEST_RETRY, failures);
-        while (!session.closing && loop_now() < retry_at) {
-            wait_for(&session, -1, MAX(retry_at - loop_now(), 0));
+        while (!session.closing && (session.paused || loop_now() < retry_at)) {
+            wait_for(&session, -1, session.paused ? -1 : MAX(retry_at - loop_now(), 0));
             take_notes(&session, false);
         }
     }

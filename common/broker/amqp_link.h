@@ -10,6 +10,8 @@ struct note {
     enum {
         NOTE_PUBLISH, /* to the thread; it comes back with its result */
         NOTE_ACKNOWLEDGE,
+        NOTE_PAUSE, /* hang up until NOTE_RESUME */
+        NOTE_RESUME,
         NOTE_CLOSE,
         NOTE_HEALTH, /* to the loop */
         NOTE_RECORD,
@@ -37,7 +39,7 @@ struct mailbox {
 struct amqp_link {
     const struct endpoint_config *endpoint;
     char *exchange, *queue; /* a publisher has no queue */
-    int64_t timeout;
+    int64_t timeout, largest_body;
     struct mailbox to_thread, to_loop;
 };
 

@@ -64,12 +64,14 @@ static char *as_text(const void *bytes, size_t length)
     return memchr(bytes, '\0', length) ? g_strdup("\xff") : g_strndup(bytes, length);
 }
 
-struct record *record_new(const void *key, size_t key_length, const void *body, size_t length)
+struct record *record_new(const void *key, size_t key_length, const void *body, size_t length,
+                          int64_t most)
 {
     struct record *record = g_new0(struct record, 1);
 
     record->key = as_text(key, key_length);
-    record->body = body ? g_string_new_len(body, (gssize)length) : NULL;
+    record->body = body ? g_string_new_len(body, MIN((gssize)length, most)) : NULL;
+    record->length = length;
     record->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return record;
 }

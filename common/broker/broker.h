@@ -26,6 +26,7 @@ struct record {
     char *id, *key;      /* may be NULL */
     GHashTable *headers; /* by their names in lower case */
     GString *body;       /* NULL for a tombstone */
+    size_t length;       /* of the whole, of which that may be only the beginning */
 
     /* Where it came from, for the acknowledgement. */
     char *topic;
@@ -71,7 +72,8 @@ bool topic_is_valid(const char *name);
 /* Sets the health, and tells the owner if the state is new. */
 void broker_note_health(struct broker_client *client, enum health_state state, const char *detail);
 
-struct record *record_new(const void *key, size_t key_length, const void *body, size_t length);
+struct record *record_new(const void *key, size_t key_length, const void *body, size_t length,
+                          int64_t most);
 void record_add_header(struct record *record, const char *name, size_t name_length,
                        const void *value, size_t length);
 void record_free(struct record *record);

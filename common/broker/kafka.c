@@ -10,6 +10,7 @@
 
 #define PROBE_TIMEOUT 2000
 #define PROBE_AGAIN 500
+#define BARRED_FOR MINUTE
 #define LONGEST_ERROR 512
 
 /* Earlier versions send their nonce twice, which Kafka 4 no longer forgives. */
@@ -30,6 +31,7 @@ struct kafka {
     bool reached;
     char *trouble;
     bool is_refused;
+    int64_t barred_until; /* a consumer that may not read is told so only now and then */
 
     callback *closed;
 };
@@ -66,6 +68,9 @@ static const char *const reserved[] = {"acks",
                                        "auto.commit.enable",
                                        "enable.auto.offset.store",
                                        "transactional.id",
+                                       "log.queue",
+                                       "message.timeout.ms",
+                                       "delivery.timeout.ms",
                                        NULL};
 
 static bool set(rd_kafka_conf_t *conf, const char *name, const char *value, GError **error)
@@ -202,6 +207,9 @@ static void on_probed(void *arg)
     kafka->probing = false;
     if (kafka->closed) {
         loop_offload(close_blocking, on_closed, kafka);
+    } else if (!verdict && loop_now() < kafka->barred_until) {
+        broker_note_health(&kafka->client, HEALTH_REFUSED, kafka->trouble);
+        timer_start(&kafka->probe_timer, PROBE_AGAIN);
     } else if (verdict) {
         broker_note_health(&kafka->client,
                            kafka->reached || kafka->is_refused ? HEALTH_REFUSED : HEALTH_AWAY,
@@ -227,13 +235,19 @@ static void probe(void *arg)
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *arg)
 {
     struct kafka *kafka = arg;
-    bool refused = code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    bool barred = code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+                  code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+                  code == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT;
+    bool refused =
+        barred || code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
 
     if (kafka->closed)
         return;
     /* All that matters is in the database, so starting over is the cure. */
     if (code == RD_KAFKA_RESP_ERR__FATAL)
         log_fatal(EX_UNAVAILABLE, "librdkafka has given up: %s", reason);
+    if (barred)
+        kafka->barred_until = loop_now() + BARRED_FOR;
     /* Its words end in a duration, which would make each repeat look new. */
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN && (refused || !kafka->is_refused)) {
         const char *tail = strstr(reason, " (after ");
@@ -401,10 +415,10 @@ static struct broker_client *new_consumer(const struct broker_client *client)
 }
 
 /* The time keeps a topic that was made again from passing for the old one. */
-static struct record *read_record(const rd_kafka_message_t *message)
+static struct record *read_record(const rd_kafka_message_t *message, int64_t most)
 {
     struct record *record =
-        record_new(message->key, message->key_len, message->payload, message->len);
+        record_new(message->key, message->key_len, message->payload, message->len, most);
     rd_kafka_headers_t *headers = NULL;
     const char *name;
     const void *value;
@@ -434,7 +448,8 @@ static struct record *next(struct broker_client *client)
                       rd_kafka_message_errstr(message));
             on_error(kafka->handle, message->err, rd_kafka_message_errstr(message), kafka);
         } else {
-            record = read_record(message);
+            kafka->barred_until = 0;
+            record = read_record(message, client->config->inbox.max_body);
         }
         rd_kafka_message_destroy(message);
     }
@@ -444,7 +459,11 @@ static struct record *next(struct broker_client *client)
 /* It fails for a partition that has gone to another host, which then finds a duplicate. */
 static void acknowledge(struct broker_client *client, const struct record *record)
 {
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_t *list;
+
+    if (((struct kafka *)client)->closed)
+        return;
+    list = rd_kafka_topic_partition_list_new(1);
 
     rd_kafka_topic_partition_list_add(list, record->topic, (int32_t)record->partition)->offset =
         record->offset + 1;

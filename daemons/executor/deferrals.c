@@ -20,7 +20,7 @@ enum {
     ATTENDED_WAIT
 };
 enum {
-    COLUMN_TYPE,
+    COLUMN_HANDLER,
     COLUMN_JOB,
     COLUMN_AMOUNT
 };
@@ -55,8 +55,8 @@ static void note_deferred(struct task *task, int64_t wait)
     struct job_type *type = task->type;
 
     log_event(LOG_INFO, "job_deferred", JOB_FIELDS(task->job), "wait_ms", NUMBER(wait));
-    type->origin->out++;
-    type->origin->newly_out++;
+    type->out++;
+    type->newly_out++;
     type_tell_credit(type);
     any_out = true;
     deferrals_hurry();
@@ -84,7 +84,7 @@ static void on_attended(void *arg, const struct pg_reply *reply)
         task_report_failure(task, NULL);
     } else if (row && (!result || same(result, "full") || same(result, "answered"))) {
         if (same(result, "full"))
-            task->type->origin->out = task->type->config->max_pending;
+            task->type->out = task->type->config->max_pending;
         task_end_resumption(task);
         task->result = g_steal_pointer(&answer);
         run_again(task);
@@ -123,6 +123,7 @@ void deferrals_attend(struct task *task)
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         json_set_string(job, kept[i].name, *kept_field(task->job, i));
     json_set_integer(job, "retries", task->job->retries);
+    json_set_string(job, "route", task->type->config->route);
     call_begin(&call, task->type->config, task->job);
     call.values->pdata[PARAMETER_OPERATION] = task->operation;
     g_ptr_array_add(call.values, (char *)text_number(retries, MAX(task->job->retries - 1, 0)));
@@ -171,7 +172,7 @@ static void on_looked(void *arg, const struct pg_reply *reply)
         if (pg_value(rows, row, COLUMN_JOB))
             resume(pg_value(rows, row, COLUMN_JOB), pg_integer(rows, row, COLUMN_AMOUNT));
         else
-            note_count(type_find(USE_JOB, pg_value(rows, row, COLUMN_TYPE)),
+            note_count(executor.types->pdata[pg_integer(rows, row, COLUMN_HANDLER)],
                        pg_integer(rows, row, COLUMN_AMOUNT));
     }
     interval = hurried ? FIRST_LOOK : MIN(2 * interval, any_out ? LONGEST_LOOK : IDLE_LOOK);
@@ -179,25 +180,24 @@ static void on_looked(void *arg, const struct pg_reply *reply)
     pg_pool_give(executor.pool, g_steal_pointer(&session));
 }
 
-/* A job type's routes follow it, so it is listed once. */
-static json_object *list_types(void)
+static json_object *list_handlers(void)
 {
-    json_object *types = json_object_new_array(), *entry = NULL;
-    const struct job_type *type, *listed = NULL;
+    json_object *handlers = json_object_new_array();
+    struct job_type *type;
 
     ARRAY_EACH (type, executor.types) {
-        if (!type_may_defer(type))
+        json_object *entry = type_may_defer(type) ? json_append_object(handlers) : NULL;
+
+        if (!entry)
             continue;
-        if (listed != type->origin)
-            entry = json_append_object(types);
-        listed = type->origin;
-        type->origin->newly_out = 0;
+        type->newly_out = 0;
+        json_set_integer(entry, "handler", type_index);
         json_set_string(entry, "name", type->config->name);
+        json_set_string(entry, "route", or_else(type->config->route, ""));
         json_set_integer(entry, "lock", type->config->lock);
-        json_set_flag(entry, "counted",
-                      json_flag(entry, "counted") || type_room_outside(type) < INT32_MAX);
+        json_set_flag(entry, "counted", type_room_outside(type) < INT32_MAX);
     }
-    return types;
+    return handlers;
 }
 
 bool deferrals_start(void)
@@ -208,7 +208,7 @@ bool deferrals_start(void)
 
     if (session || timer_running(&rest) || child_draining())
         return false;
-    types = list_types();
+    types = list_handlers();
     if (json_length(types) == 0) {
         timer_start(&rest, interval = DAY);
         return false;

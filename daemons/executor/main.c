@@ -56,6 +56,7 @@ static void start(const struct config *config)
     types_create();
     events_init();
     deferrals_init();
+    routes_init();
     executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
     preset_timeout();
 }

@@ -61,7 +61,7 @@ static void discard(struct program *program, const char *why, const char *detail
     else if (program->has_served || task->cancelled)
         service_missed(task);
     else
-        service_away(task, HEALTH_AWAY, why, 0);
+        service_away(task, &(struct setback){HEALTH_AWAY, why});
 }
 
 void program_cancel(struct program *program)
@@ -259,7 +259,7 @@ void program_call(struct task *task)
     g_autoptr(GError) error = NULL;
 
     if (!program && !(program = program_start(service, &error))) {
-        service_away(task, HEALTH_REFUSED, error->message, 0);
+        service_away(task, &(struct setback){HEALTH_REFUSED, error->message});
         return;
     }
     program->task = task;

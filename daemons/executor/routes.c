@@ -2,8 +2,14 @@
 
 #include "common/base/text.h"
 #include "common/handler/contract.h"
+#include "daemons/executor/service.h"
 
 #define LONGEST_ROUTE 300
+
+/* A route whose jobs wait this long keeps only its own share of its job type's credit. */
+#define PATIENCE 250
+
+static struct timer watch;
 
 static struct job_type *find_route(const struct job_type *type, const struct job *job,
                                    char **problem)
@@ -33,6 +39,39 @@ static struct job_type *find_route(const struct job_type *type, const struct job
     return NULL;
 }
 
+/* Whether there was any job in it. */
+static bool thin_out(const struct job_type *route, GQueue *queue, int64_t busy)
+{
+    const struct task *first = g_queue_peek_head(queue), *last;
+
+    if (!first || loop_now() - first->came_at < PATIENCE)
+        return first != NULL;
+    while ((last = g_queue_peek_tail(queue)) && busy + queue->length > type_limit(route) &&
+           !last->result && !last->job->resumed)
+        task_put_off(g_queue_pop_tail(queue), PUT_OFF_DELAY);
+    return true;
+}
+
+static void watch_routes(void *arg)
+{
+    struct job_type *type;
+    bool any_wait = false;
+
+    ARRAY_EACH (type, executor.types) {
+        if (!type->config->route)
+            continue;
+        any_wait |= thin_out(type, &type->queue, type->running) || type->running > 0;
+        any_wait |= type->service && thin_out(type, &type->service->waiting, type->service->busy);
+    }
+    if (any_wait)
+        timer_start(&watch, PATIENCE / 5);
+}
+
+void routes_init(void)
+{
+    timer_init(&watch, watch_routes, NULL);
+}
+
 struct task *routes_admit(const struct job *job, struct job_type *type)
 {
     g_autofree char *problem = NULL;
@@ -41,6 +80,8 @@ struct task *routes_admit(const struct job *job, struct job_type *type)
 
     if (!type->routes || job->problem)
         return task_new(job, type);
+    if (!timer_running(&watch))
+        timer_start(&watch, PATIENCE / 5);
     route = find_route(type, job, &problem);
     unrouted.problem = problem;
     return task_new(&unrouted, route ? route : type);

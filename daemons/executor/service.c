@@ -117,13 +117,20 @@ void service_failed(struct task *task, const char *why, const char *detail)
     service_answered(task, result);
 }
 
-void service_away(struct task *task, enum health_state state, const char *why, int64_t pause)
+void service_away(struct task *task, const struct setback *setback)
 {
     struct service *service = task->type->service;
 
     /* What the server asks for counts even if another call has closed the gate. */
-    gate_note_setback(&service->gate, pause > 0 ? service->gate.era : task->era, state, why, pause);
-    service_missed(task);
+    gate_note_setback(&service->gate, setback->pause > 0 ? service->gate.era : task->era,
+                      setback->state, setback->why, setback->pause);
+    if (!setback->job_is_suspect) {
+        service_missed(task);
+        return;
+    }
+    service->busy--;
+    review(service);
+    task_put_off(task, PUT_OFF_DELAY);
 }
 
 void service_missed(struct task *task)

@@ -16,6 +16,13 @@ struct service {
     GQueue idle_programs;
 };
 
+struct setback {
+    enum health_state state;
+    const char *why;
+    int64_t pause;       /* that it asked for */
+    bool job_is_suspect; /* it may be why, so another job is the better trial */
+};
+
 struct service *service_new(struct job_type *type);
 
 /* False for NULL. One that is down is tried with a job at a time, and rests in between. */
@@ -35,7 +42,7 @@ json_object *service_read_answer(const struct task *task, const GString *answer,
 /* A call ends in one of these. `why` holds no business data; `detail` may. */
 void service_answered(struct task *task, json_object *result);
 void service_failed(struct task *task, const char *why, const char *detail);
-void service_away(struct task *task, enum health_state state, const char *why, int64_t pause);
+void service_away(struct task *task, const struct setback *setback);
 void service_missed(struct task *task); /* it never saw the job, and is not to blame */
 
 void web_call(struct task *task);

@@ -52,9 +52,10 @@ static void on_refused(struct task *task, const PGresult *error)
 {
     const char *sqlstate = pg_sqlstate(error);
 
-    if (g_str_has_prefix(sqlstate, "22")) {
-        fault_set(&task->fault, SQLSTATE_BAD_INPUT,
-                  "its ids or its body cannot be stored in the database's encoding");
+    if (g_str_has_prefix(sqlstate, "22") || g_str_has_prefix(sqlstate, "54")) {
+        fault_set(
+            &task->fault, SQLSTATE_BAD_INPUT,
+            "its ids or its body cannot be stored in the database's encoding, or are too large");
         dispatch_release(task);
         task_report_failure(task, NULL);
         return;

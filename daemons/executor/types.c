@@ -113,7 +113,7 @@ int64_t type_room_outside(const struct job_type *type)
         most = MOST_DISPATCHED;
     if (!most || !type_may_defer(type))
         return INT32_MAX;
-    return type->origin->out_is_counted ? MAX(most - type->origin->out, 0) : 0;
+    return type->out_is_counted ? MAX(most - type->out, 0) : 0;
 }
 
 int64_t type_limit(const struct job_type *type)
@@ -128,22 +128,18 @@ int64_t type_limit(const struct job_type *type)
     return MIN(credit_for(type_slots(type), type->pace), type_room_outside(type));
 }
 
-/* Any job of a routed type may be for the handler that takes the most. */
 static int64_t credit_limit(const struct job_type *type)
 {
     GHashTableIter routes;
-    int64_t most = 0;
+    int64_t sum = 0;
     void *route;
 
     if (!type->routes)
         return type_limit(type);
     g_hash_table_iter_init(&routes, type->routes);
-    while (type->fingerprint && g_hash_table_iter_next(&routes, NULL, &route)) {
-        int64_t limit = type_limit(route);
-
-        most = MAX(most, limit);
-    }
-    return most;
+    while (type->fingerprint && g_hash_table_iter_next(&routes, NULL, &route))
+        sum += type_limit(route);
+    return sum;
 }
 
 static bool differs_much(int64_t now, int64_t told)
@@ -278,6 +274,7 @@ void type_describe(const struct job_type *type, json_object *into)
     }
     json_set_string(into, "state", state);
     json_set_string(into, "detail", detail);
-    json_set_integer(into, "queued", type->queue.length);
+    json_set_integer(into, "queued",
+                     type->queue.length + (type->service ? type->service->waiting.length : 0));
     json_set_integer(into, "running", type->running + (type->service ? type->service->busy : 0));
 }

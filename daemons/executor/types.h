@@ -24,7 +24,7 @@ struct job_type {
     struct job_type *origin;
     GHashTable *routes;      /* by name; NULL unless it is routed */
     struct service *service; /* for http and exec */
-    int64_t out;             /* of the origin's jobs, how many wait for an answer */
+    int64_t out;             /* how many of its jobs wait for an answer */
     bool out_is_counted;
     int64_t newly_out; /* those among them that the last count may have missed */
 

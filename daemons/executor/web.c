@@ -23,9 +23,11 @@ static void on_reply(void *arg, const struct http_reply *reply)
     if (task->cancelled)
         service_missed(task);
     else if (is_outage(reply))
-        service_away(task, reply->result == HTTP_UNTRUSTED ? HEALTH_REFUSED : HEALTH_AWAY,
-                     reply->result == HTTP_ANSWERED ? status : reply->reason,
-                     MIN(reply->retry_after, LONGEST_RETRY_AFTER));
+        service_away(
+            task, &(struct setback){reply->result == HTTP_UNTRUSTED ? HEALTH_REFUSED : HEALTH_AWAY,
+                                    reply->result == HTTP_ANSWERED ? status : reply->reason,
+                                    MIN(reply->retry_after, LONGEST_RETRY_AFTER),
+                                    reply->result == HTTP_NO_REPLY || reply->status == 502});
     else if (reply->result == HTTP_TIMED_OUT)
         service_failed(task, "the handler did not answer within its timeout", NULL);
     else if (reply->status / 100 != 2)

@@ -75,14 +75,12 @@ static void add_forward(const struct source_config *source, json_object *body, j
 /* A broker cannot be refused, so what is too large is kept in part, as dead. */
 static const char *record_body(const struct record *record, size_t *length, GError **problem)
 {
-    size_t most = (size_t)inbox.config->inbox.max_body;
-
-    *length = record->body ? MIN(record->body->len, most) : 0;
+    *length = record->body ? record->body->len : 0;
     if (!record->body)
         (void)fail(problem, "it is a tombstone");
-    else if (record->body->len > most)
+    else if (record->length > *length)
         (void)fail(problem, "its %zu bytes are more than max_body; only the beginning is kept",
-                   record->body->len);
+                   record->length);
     return record->body ? record->body->str : "";
 }
 

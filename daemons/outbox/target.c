@@ -139,7 +139,9 @@ void target_note_success(struct target *target)
 
 void target_note_setback(struct target *target)
 {
-    target->window = 1;
+    /* A broker has one health for all its partitions, and those that work must go on. */
+    if (!target->broker)
+        target->window = 1;
 }
 
 void target_count(const struct target *target, enum metric metric, const char *second_label)

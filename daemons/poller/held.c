@@ -6,7 +6,7 @@
 #include "common/http/trace.h"
 #include "daemons/poller/report.h"
 
-#define LONGEST_BUSINESS_ID 4000
+#define LONGEST_BUSINESS_ID 255
 
 /* When to resume a job that could not be: one that is still being let go of, and any other. */
 #define RESUME_SOON 50
@@ -167,7 +167,7 @@ static const char *business_id(const struct job_config *config, const struct fet
         config->business_id ? json_member(fetched->variables, config->business_id) : NULL;
     const char *text = json_object_get_string(value);
 
-    return text && strlen(text) <= LONGEST_BUSINESS_ID ? text : fetched->job.business_key;
+    return or_else(text, fetched->job.business_key);
 }
 
 static struct job *complete_job(struct topic *topic, const struct fetched_job *fetched,
@@ -188,6 +188,11 @@ static struct job *complete_job(struct topic *topic, const struct fetched_job *f
     job.headers = demand->wants_headers && fetched->headers ? json_text(fetched->headers) : NULL;
     job.problem = fetched->problem;
     job.start_event = fetched->start_event;
+    if (job.business_id && g_utf8_strlen(job.business_id, -1) > LONGEST_BUSINESS_ID) {
+        job.business_id = NULL;
+        job.problem =
+            "the job's business id has more than " G_STRINGIFY(LONGEST_BUSINESS_ID) " characters";
+    }
     if (job.retries < 0)
         job.retries = demand->config->retries;
     bytes = (int64_t)(strlen(job.variables) + strlen(or_else(job.headers, "")));

@@ -3,9 +3,9 @@
 -- that fails, the lock runs out and an ordinary delivery finds the same row.
 
 -- Those that still wait, for max_pending.
-create or replace function lockstep.jobs_out(p_job_type text)
+create or replace function lockstep.jobs_out(p_job_type text, p_route text)
 returns bigint language sql stable
-as $$ select count(*) from lockstep.deferrals where job_type = $1 and due_at = deadline $$;
+as $$ select count(*) from lockstep.deferrals where job_type = $1 and route = $2 and due_at = deadline $$;
 
 -- The clock of a dispatched job runs from when its event left, so an outage costs it nothing.
 create or replace function lockstep.dispatch_deadline(d lockstep.deferrals, p_wait interval)
@@ -35,7 +35,7 @@ begin
         delete from lockstep.job_answers where job_id = p_job_id;
     end if;
     return row(now(), now(), null, false, p_job_id, p_engine, p_job_type, p_instance_id,
-        p_business_id, null, null, null)::lockstep.deferrals;
+        p_business_id, null, null, null, '', null)::lockstep.deferrals;
 end
 $$;
 
@@ -45,7 +45,7 @@ as $$
 begin
     insert into lockstep.deferrals values (d.*) on conflict (job_id) do update
     set deadline = d.deadline, due_at = d.due_at, gone = false, event_id = d.event_id,
-        target = d.target, job = d.job;
+        target = d.target, job = d.job, route = d.route, bytes = d.bytes;
 end
 $$;
 
@@ -77,6 +77,7 @@ begin
         result := 'clash';
         return;
     end if;
+    d.route := coalesce(p_job->>'route', '');
     v_wait := (coalesce(variables, p_dispatch)->>'wait')::float8 * interval '1s';
     update lockstep.job_answers a set look_at = null where a.job_id = p_job_id
     returning a.outcome into answer;
@@ -88,7 +89,7 @@ begin
     elsif answer is null and result is null then
         if p_dispatch ? 'most' then
             perform pg_advisory_xact_lock(hashtextextended('lockstep dispatch ' || p_job_type, 0));
-            if lockstep.jobs_out(p_job_type) >= (p_dispatch->>'most')::bigint then
+            if lockstep.jobs_out(p_job_type, d.route) >= (p_dispatch->>'most')::bigint then
                 result := 'full';
                 return;
             end if;
@@ -127,6 +128,7 @@ begin
         result := 'resolved';
     end if;
     d.job := case when answer is null then p_job end;
+    d.bytes := octet_length(d.job->>'variables');
     d.due_at := case when answer is null then d.deadline end;
     perform lockstep.store_deferral(d);
 end
@@ -200,10 +202,10 @@ begin
 end
 $$;
 
--- Claims the jobs that are due, with how long their locks last. Each type also has a row without
+-- Claims the jobs that are due, with how long their locks last. Each handler also has a row without
 -- a job that says how many are out: at most 1 unless it is counted.
 create or replace function lockstep.due_deferrals(p_types jsonb, p_room integer, p_unresumed jsonb)
-returns table (job_type text, job jsonb, amount bigint) language plpgsql
+returns table (handler integer, job jsonb, amount bigint) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan
 as $$
@@ -215,7 +217,7 @@ begin
     -- What a crash takes back of this is simply done again.
     set local synchronous_commit = off;
     perform lockstep.note_unresumed(p_unresumed), lockstep.wake_answered();
-    for v_type in select * from jsonb_to_recordset(p_types) as (name text, lock bigint, counted boolean)
+    for v_type in select * from jsonb_to_recordset(p_types) as (handler integer, name text, route text, lock bigint, counted boolean)
     loop
         v_lock := v_type.lock * interval '1ms';
         return query
@@ -223,15 +225,18 @@ begin
                 update lockstep.deferrals d
                 set due_at = case when d.deadline + v_lock > now() then now() + v_lock end
                 where d.job_id = any (array(
-                    select o.job_id from lockstep.deferrals o
-                    where o.job_type = v_type.name and o.due_at <= now()
-                    order by o.due_at limit p_room for update skip locked))
+                    select job_id from (
+                        select job_id, sum(bytes) over (rows unbounded preceding) - bytes as before
+                        from (select o.job_id, coalesce(o.bytes, 0) as bytes from lockstep.deferrals o
+                              where o.job_type = v_type.name and o.due_at <= now()
+                              order by o.due_at limit p_room for update skip locked) as due) as summed
+                    where before < 4194304))
                 returning d.job, lockstep.milliseconds(d.deadline + v_lock - now()) as lasts)
-            select v_type.name, claimed.job, lasts from claimed;
+            select v_type.handler, claimed.job, lasts from claimed;
         get diagnostics v_claimed = row_count;
         p_room := p_room - v_claimed;
-        return query select v_type.name, null::jsonb,
-            case when v_type.counted then lockstep.jobs_out(v_type.name)
+        return query select v_type.handler, null::jsonb,
+            case when v_type.counted then lockstep.jobs_out(v_type.name, v_type.route)
                  else (select count(*) from (
                      select from lockstep.deferrals o
                      where o.job_type = v_type.name and o.due_at is not null limit 1) as any_out) end;

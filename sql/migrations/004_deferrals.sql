@@ -11,7 +11,9 @@ create table lockstep.deferrals (
     business_id text collate "C",
     event_id uuid,  -- the outbox event that dispatched it
     target text collate "C",
-    job jsonb       -- as it was fetched, with the name that it is locked under
+    job jsonb,      -- as it was fetched, with the name that it is locked under
+    route text collate "C" not null default '',
+    bytes integer   -- of the job
 );
 
 create index deferrals_out on lockstep.deferrals (job_type, due_at) where due_at is not null;

@@ -1,5 +1,7 @@
 """With `require_business_id`, a job waits for its business id instead of running without one."""
 
+import secrets
+
 import pytest
 
 from e2e.handlers.kinds import on_one_dialect
@@ -41,3 +43,14 @@ def test_the_id_that_an_instance_was_started_with_will_do(db, order, serve, serv
 
     work.wait_until_finished(1)
     assert [job["businessKey"] for job in service.jobs()] == [order]
+
+
+@on_one_dialect
+def test_an_id_that_no_index_could_hold_is_an_incident_for_its_job_alone(serve, service):
+    work = serve(business_id="orderId")
+
+    work.start({"orderId": secrets.token_urlsafe(2400)})
+
+    assert "more than 255 characters" in work.wait_for_incident().message
+    work.run({"orderId": "é" * 255})
+    assert [job["businessKey"] for job in service.jobs()] == ["é" * 255]

@@ -7,6 +7,7 @@ from e2e.support.application import CONTEXT
 from e2e.support.connectors import Service, route
 from harness.models import Parallel, Task
 from harness.waiting import holds_for, wait_for_value
+from harness.web import Reply
 
 
 @pytest.fixture
@@ -163,3 +164,31 @@ def test_a_handler_at_its_limit_holds_up_no_other(routed, service):
 
         work.wait_until_finished(3)
         work.assert_nothing_spent()
+
+
+@on_one_dialect
+def test_a_handler_that_hangs_does_not_use_up_the_others_credit(routed, service):
+    with Service() as slow, slow.holding():
+        handlers = {"a/slow": {"http": slow.url, "max_pending": 1}, "b/fast": {"http": service.url}}
+        work = routed(handlers, route("a", "slow"), route("b", "fast"), parallel=True)
+
+        work.start_many(80)
+
+        service.wait_for(80)
+        assert len(slow.jobs()) == 1
+
+
+@on_one_dialect
+def test_max_pending_counts_only_the_handlers_own_jobs(db, lockstep, routed, service):
+    service.script(Reply(status=202))
+    lockstep.configure({"destination out": {"type": "http", "url": service.url}})
+    handlers = {"a/x": {"dispatch": "out"}, "b/y": {"dispatch": "out", "max_pending": 2}}
+    work = routed(handlers, *[route("a", "x")] * 4, route("b", "y"), parallel=True)
+
+    def connectors():
+        return sorted(job["connector"] for job in service.jobs())
+
+    for started in (1, 2, 3):
+        work.start()
+        wait_for_value(connectors, ["a"] * 4 * started + ["b"] * min(started, 2))
+    assert holds_for(0.5, lambda: connectors().count("b") == 2)
