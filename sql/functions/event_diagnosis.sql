@@ -191,9 +191,8 @@ begin
                 array[lockstep.ctl('outbox retry', m.id::text)]);
         elsif v_all.running or v_starting then
             return next lockstep.diagnose('early_callback', 'waiting',
-                format(
-                    'An early callback: the process does not wait for %s yet. It is kept until %s '
-                    'UTC.', v_message, lockstep.utc(m.expires_at)));
+                format('An early callback: %s has no receiver yet. It is kept until %s UTC.',
+                    v_message, lockstep.utc(m.expires_at)));
         end if;
     end loop;
 end

@@ -1,8 +1,12 @@
 """lockstepctl erase. Every table of the schema is searched for what should be gone."""
 
+import json
+
 from e2e.support.application import function, returning
+from e2e.support.connectors import completed
 from e2e.support.inbox import handler
 from e2e.support.outbox import on_both_dialects
+from e2e.support.receiver import Receiver
 from harness.models import Task
 from harness.proxy import answer
 from harness.waiting import wait_for_value, wait_until
@@ -96,6 +100,32 @@ def test_nothing_is_left_and_duplicates_stay_duplicates(app, order, operator, in
     assert inbox.command(request, key="once").status == 422
     outbox.start_process(work.type, order, dedupe_key=order)
     assert (outbox.statuses(), app.attempts()) == ({"delivered": 1}, attempts)
+
+
+def test_a_dispatched_job_its_results_and_their_dead_letters(app, order, operator, inbox, outbox):
+    work = app.add()
+    work.configure(sql=None, dispatch="workers", variables="name")
+    inbox.add_source(None, results="yes", business_id=None, dead_letter="workers")
+    with Receiver() as workers:
+        app.lockstep.configure({"destination workers": {"type": "http", "url": workers.url}})
+        app.lockstep.start()
+        instance = outbox.started(work.type, order, {"name": SECRET})
+        job = json.loads(wait_until(lambda: workers.requests, "the job")[0].body)
+
+        assert operator.trace(job["taskId"]).kinds[-1] in ("deferred_job", "pending_event")
+        assert "deferred jobs" in counts(operator.repair("erase", order, expect=1), "kept")
+        assert "deferrals" in tables_with(app.db, SECRET)
+
+        for event, status in (("result", "processed"), ("again", "ignored")):
+            inbox.wait_for(inbox.store(event, **completed(job, greeting=SECRET)), status)
+        assert work.result(instance)["greeting"] == SECRET
+        outbox.wait_for_all(delivered=3)
+    wait_for_value(lambda: app.record("engine_answer"), "accepted")
+    assert operator.trace("again").kinds == ["duplicate_callback", "finished"]
+
+    operator.repair("erase", order)
+
+    assert tables_with(app.db, SECRET) == set()
 
 
 def test_unfinished_work_keeps_what_it_needs(app, orders, order, operator, inbox, outbox, engine):
