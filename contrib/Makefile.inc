@@ -1,7 +1,7 @@
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = contrib/completion/lockstepctl
 
-EXAMPLES = $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/contrib/,examples grafana prometheus)))
+EXAMPLES = $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/contrib/,demo examples grafana prometheus)))
 
 install-examples:
 	$(MKDIR_P) "$(DESTDIR)$(docdir)"

@@ -78,7 +78,7 @@ def shop(cluster, engine, machine):
     settings = readme_block("ini", "[database]")
     settings = settings.replace("dbname=shop", f"dbname=shop port={cluster.port}")
     settings = settings.replace("http://127.0.0.1:8080/engine-rest", f"{engine.url}\npoll = 500ms")
-    machine.run("cat >>/etc/lockstep/lockstep.conf", f"{settings}lock = 3s\n")
+    machine.run("cat >>/etc/lockstep/lockstep.conf", settings)
     machine.run(SUDO + readme_block("sh", "lockstepctl migrate"))
     return shop
 
@@ -166,6 +166,7 @@ def test_a_frozen_child_is_replaced(machine, shop, unit):
 
 def test_a_frozen_supervisor_is_restarted_by_the_watchdog(machine, shop, unit):
     assert unit["WatchdogUSec"] == "30s"
+    unit.add_settings("[jobs]\nlock = 3s\n")
     unit.override("[Service]\nWatchdogSec=3s\nRestartSec=0\n")
     unit.systemctl("restart")
     frozen = unit["MainPID"]
@@ -297,7 +298,7 @@ def test_an_upgrade_under_load_loses_nothing_and_keeps_the_config(
     config, before = machine.run(show_config), {unit["MainPID"], instance["MainPID"]}
     orders = shop.orders
 
-    with all_the_while(shop.order):
+    with all_the_while(shop.keep_busy):
         wait_until(lambda: shop.orders > orders + 20, "the load")
         machine.install("/packages/next.deb")
         machine.run("runuser -u lockstep -- lockstepctl migrate")

@@ -80,8 +80,13 @@ class Shop:
         self.db.execute(f"insert into orders (id) values ('{order}'); {start}")
         return order
 
+    def keep_busy(self):
+        """Add an order, unless the engine is far behind."""
+        if self.orders - self.engine.count_finished(PROCESS) < 20:
+            self.order()
+
     def assert_all_done_once(self):
-        wait_for_value(lambda: self.engine.count_finished(PROCESS), self.orders, timeout=90)
+        wait_for_value(lambda: self.engine.count_finished(PROCESS), self.orders)
         assert self.db.rows("select distinct status, updates from orders") == [("VALIDATED", 1)]
         assert len(self.engine.instances(PROCESS)) == self.orders
         assert self.engine.failures("validate-order") == []
@@ -93,7 +98,7 @@ class Shop:
 
 @contextmanager
 def all_the_while(action):
-    """Repeat an action, some fifty times a second, for the length of a `with`."""
+    """Repeat an action, up to fifty times a second, for the length of a `with`."""
     over = Event()
 
     def repeat():
