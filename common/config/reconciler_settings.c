@@ -6,22 +6,16 @@
 
 const char *const severity_names[] = {"warning", "critical", NULL};
 
-const char *const finding_kinds[] = {"no_instance",
-                                     "instance_outlives_row",
-                                     "incident",
-                                     "outbox_stuck",
-                                     "inbox_uncorrelated",
-                                     "orphaned_effect",
-                                     "duplicate_instance",
-                                     "unknown_outcome",
-                                     "key_reused",
-                                     "lost_start",
-                                     NULL};
+const char *const finding_kinds[] = {
+    "no_instance",        "instance_outlives_row", "incident",
+    "outbox_stuck",       "inbox_uncorrelated",    "orphaned_effect",
+    "duplicate_instance", "unknown_outcome",       "key_reused",
+    "lost_start",         "lost_commits",          NULL};
 
 const struct setting reconciler_settings[] = {
     {WATCHING(interval), VALUE_DURATION, RECONCILER, "30s", 100, DAY},
     {WATCHING(grace), VALUE_DURATION, RECONCILER, "2m", 0, 30 * DAY},
-    {WATCHING(retention), VALUE_DURATION, RECONCILER, "30d", SECOND, 36500 * DAY},
+    {WATCHING(retention), VALUE_DURATION, RECONCILER | EXECUTOR, "30d", SECOND, 36500 * DAY},
     {WATCHING(audit_retention), VALUE_DURATION, RECONCILER, "3650d", SECOND, 36500 * DAY},
     {WATCHING(on_finding), VALUE_TEXT, RECONCILER | EXECUTOR},
     {0},

@@ -16,4 +16,5 @@ lockstep_executor_SOURCES = \
 	daemons/executor/task.c daemons/executor/task.h \
 	daemons/executor/types.c daemons/executor/types.h \
 	daemons/executor/vetting.c daemons/executor/vetting.h \
-	daemons/executor/web.c
+	daemons/executor/web.c \
+	daemons/executor/witness.c daemons/executor/witness.h

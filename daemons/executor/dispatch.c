@@ -11,6 +11,7 @@
 #include "daemons/executor/run.h"
 #include "daemons/executor/service.h"
 #include "daemons/executor/vetting.h"
+#include "daemons/executor/witness.h"
 
 /* One death may be anybody's doing. A job that has seen two runs alone, to find out. */
 #define SUSPECT_DEATHS 2
@@ -186,8 +187,8 @@ static void dispatch(void *arg)
     if (pg_pool_down(executor.pool) || child_draining())
         links_abandon();
     while (pg_pool_idle(executor.pool) > 0 &&
-           (flush_start() || answers_start() || catalog_start() || links_start() ||
-            events_start() || deferrals_start() || vetting_start() || start_job()))
+           (witness_start() || flush_start() || answers_start() || catalog_start() ||
+            links_start() || events_start() || deferrals_start() || vetting_start() || start_job()))
         continue;
     if (drained() && programs_dismiss())
         child_finish();

@@ -10,6 +10,7 @@
 #include "daemons/executor/routes.h"
 #include "daemons/executor/service.h"
 #include "daemons/executor/vetting.h"
+#include "daemons/executor/witness.h"
 
 #include <sysexits.h>
 
@@ -58,6 +59,7 @@ static void start(const struct config *config)
     deferrals_init();
     routes_init();
     executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
+    pg_pool_on_notification(executor.pool, witness_new_session);
     preset_timeout();
 }
 

@@ -7,6 +7,7 @@
 #include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
 #include "daemons/executor/events.h"
+#include "daemons/executor/witness.h"
 
 #define LONGEST_ERROR_MESSAGE 4000
 #define KEY_REFERENCE_LENGTH 12
@@ -242,6 +243,8 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
               "error_code", outcome.error_code, "command", note(task, "command"), "key_ref", key,
               "from", note(task, "from"), "to", note(task, "to"), "retries",
               NUMBER(task->job->retries), "duration_ms", NUMBER((int64_t)task->duration));
+    if (use == USE_JOB && !replayed)
+        witness_note(task->job);
     if (!replayed)
         breaker_close(&task->type->breaker);
     if (PQgetlength(rows, row, RECORD_VARIABLES) + PQgetlength(rows, row, RECORD_ERROR_CODE) >

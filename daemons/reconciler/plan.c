@@ -109,6 +109,7 @@ static void add_rules(GQueue *tasks, json_object *facts)
     add_rule(tasks, facts, task_new(STEP(find_undelivered_events), "outbox", NULL), "history");
     add_rule(tasks, facts, task_new(STEP(find_stuck_arrivals), "inbox", NULL), NULL);
     add_rule(tasks, facts, task_new(STEP(find_odd_jobs), "jobs", NULL), NULL);
+    add_rule(tasks, facts, task_new(STEP(find_losses), "losses", NULL), NULL);
     add_rule(tasks, facts, task_new(STEP(find_odd_starts), "starts", NULL), NULL)
         ->needs_all_engines = true;
     ARRAY_EACH (process, reconciler.config->processes) {

@@ -29,7 +29,7 @@ begin
             process, instance_id, engine, detail, evidence, next_step)
         values ((p_task->>'pass')::bigint, p_task->>'rule', c.kind, c.subject,
             coalesce(p_task->>'severity', case when c.kind in ('no_instance', 'orphaned_effect',
-                'duplicate_instance', 'lost_start') then 'critical' else 'warning' end),
+                'duplicate_instance', 'lost_start', 'lost_commits') then 'critical' else 'warning' end),
             c.business_id, c.process, c.instance_id, c.engine, c.detail,
             jsonb_strip_nulls(c.evidence), c.next_step);
     end loop;

@@ -183,6 +183,40 @@ begin
 end
 $$;
 
+-- For jobs that an executor saw commit. Returns one whose record is missing, and notes the loss.
+create or replace function lockstep.check_commits(p_jobs jsonb)
+returns text language sql
+as $$
+    insert into lockstep.follow_ups (kind, origin, subject)
+    select 'loss', engine, id from jsonb_to_recordset($1) as seen (engine text, id text)
+    where case when (select true from lockstep.job_records r
+                     where r.job_id = seen.id and r.engine = seen.engine) is null
+        then not exists (select from lockstep.operator_actions
+                         where action = 'jobs rerun' and subject = seen.id) end
+    limit 1 on conflict do nothing returning subject
+$$;
+
+-- A loss cannot be undone, so its finding ends when someone has acknowledged it.
+create or replace function lockstep.find_losses(p_task jsonb, p_state jsonb, p_answer jsonb)
+returns jsonb language plpgsql
+as $$
+begin
+    delete from lockstep.follow_ups f
+    where kind = 'loss' and exists (
+        select from lockstep.finding_records r
+        where r.rule = p_task->>'rule' and r.subject = f.subject and r.resolved_at is null
+            and r.acknowledged_at is not null);
+    perform lockstep.note_causes(p_task, array(
+        select row('lost_commits', subject, null, null, null, origin,
+            'a failover or a restore has lost commits that the engine may have heard of',
+            jsonb_build_object('job', subject, 'noticedAt', since),
+            'Compare the engine''s history of the time before with the business data, '
+            'then acknowledge this finding')::lockstep.cause
+        from lockstep.follow_ups where kind = 'loss'));
+    return null;
+end
+$$;
+
 create or replace function lockstep.find_odd_starts(p_task jsonb, p_state jsonb, p_answer jsonb)
 returns jsonb language plpgsql
 as $$

@@ -29,7 +29,7 @@ create index unlinked_instances_process on lockstep.unlinked_instances (process,
 create table lockstep.follow_ups (
     since timestamptz not null default now(),
     due_at timestamptz not null default now(), -- when to ask the engine next
-    kind text,               -- job, start or event
+    kind text,               -- job, start, event or loss
     origin text collate "C", -- the engine, or the source
     subject text collate "C",
     instances text[],        -- that a start has made
