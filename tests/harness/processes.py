@@ -6,7 +6,7 @@ import random
 import signal
 import socket
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from harness.waiting import wait_until
@@ -60,6 +60,24 @@ def resident_bytes(pid: int) -> int:
     return int(_stat(pid)[21]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def signal_all(pids: Iterable[int], number: signal.Signals) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+@contextlib.contextmanager
+def frozen(pid: int) -> Iterator[None]:
+    """Stop a process and its children for the length of a `with`."""
+    signal_all([pid], signal.SIGSTOP)
+    children = children_of(pid)
+    signal_all(children, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        signal_all([*children, pid], signal.SIGCONT)
+
+
 def wait_until_gone(pids: Iterable[int]) -> None:
     watched = list(pids)
     wait_until(lambda: not any(map(is_running, watched)), f"processes {watched} to end")
@@ -71,9 +89,7 @@ def kill_with_children(process: subprocess.Popen[bytes]) -> None:
         return
     process.send_signal(signal.SIGSTOP)
     children = children_of(process.pid)
-    for child in children:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(child, signal.SIGKILL)
+    signal_all(children, signal.SIGKILL)
     process.kill()
     process.wait()
     wait_until_gone(children)

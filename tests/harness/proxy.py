@@ -36,6 +36,7 @@ class Exchange:
     reused_connection: bool
     reply: Reply | None = None
     dropped: bool = False
+    repeated: bool = False
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
 
@@ -55,6 +56,11 @@ def anything(_: Exchange) -> bool:
 def drop(exchange: Exchange) -> None:
     """Close the client's connection without a word."""
     exchange.dropped = True
+
+
+def repeat(exchange: Exchange) -> None:
+    """Send the request to the server twice. The client gets the first reply."""
+    exchange.repeated = True
 
 
 def delay(seconds: float) -> Fault:
@@ -109,6 +115,8 @@ class Rule:
         self._removed.set()
 
     def apply(self, exchange: Exchange) -> None:
+        if self._removed.is_set():
+            return
         with self._lock:
             if self._removed.is_set() or len(self.hits) == self.times or not self.matcher(exchange):
                 return
@@ -164,6 +172,8 @@ class Proxy:
                 return
         try:
             exchange.reply = forward(exchange)
+            if exchange.repeated:
+                forward(exchange)
         except (OSError, http.client.HTTPException):
             exchange.dropped = True
         for rule in self._reply_rules:

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 from typing import Self
 
 from harness.loopback import hang_up
@@ -12,14 +13,15 @@ from harness.processes import LOOPBACK
 class Relay:
     """Listens on `port` and passes bytes to and from `upstream_port`, for the length of a `with`.
 
-    While `deaf` is set, the server's replies are thrown away. `round_trips` counts the times that
-    a server began to answer.
+    While `deaf` is set, the server's replies are thrown away, and `delay` holds each back for so
+    many seconds. `round_trips` counts the times that a server began to answer.
     """
 
     def __init__(self, upstream_port: int) -> None:
         self.deaf = False
+        self.delay = 0.0
         self.round_trips = 0
-        self._upstream_port = upstream_port
+        self.upstream_port = upstream_port
         self._listener = socket.create_server((LOOPBACK, 0))
         self._open: set[socket.socket] = set()
         self.port: int = self._listener.getsockname()[1]
@@ -33,6 +35,10 @@ class Relay:
         self._listener.close()
         self.cut()
 
+    @property
+    def connections(self) -> int:
+        return len(self._open)
+
     def cut(self) -> None:
         """Break the connections that are open now."""
         for connection in self._open.copy():
@@ -45,7 +51,7 @@ class Relay:
                 threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
     def _serve(self, client: socket.socket) -> None:
-        upstream = (LOOPBACK, self._upstream_port)
+        upstream = (LOOPBACK, self.upstream_port)
         with contextlib.suppress(OSError), client, socket.create_connection(upstream) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -70,6 +76,8 @@ class Relay:
             while data := server.recv(65536):
                 self.round_trips += asked.is_set()
                 asked.clear()
+                if self.delay:
+                    time.sleep(self.delay)
                 if not self.deaf:
                     client.sendall(data)
         hang_up(client)
