@@ -9,3 +9,5 @@ tests_unit_units_SOURCES = \
 	tests/unit/test_text.c \
 	tests/unit/test_variables.c \
 	tests/unit/units.h
+
+include tests/fuzz/Makefile.inc

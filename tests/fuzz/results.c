@@ -1,0 +1,48 @@
+/* What a web service, a program or a broker gives as a job's result, up to the engines' forms. */
+#include "common/engine/camunda7.h"
+#include "common/engine/numbers.h"
+#include "common/handler/contract.h"
+#include "tests/fuzz/fuzz.h"
+
+static void check_variables(json_object *variables)
+{
+    g_autoptr(json_object) typed = camunda7_write_variables(json_text(variables), NULL, NULL);
+    g_autofree char *problem = NULL;
+    g_autoptr(json_object) plain = camunda7_read_variables(typed, &problem);
+    g_autoptr(json_object) fitted = NULL;
+
+    g_assert_null(problem);
+    numbers_fit_engine(variables);
+    fitted = json_from(json_text(variables));
+    g_assert_nonnull(fitted);
+}
+
+static void check_count(json_object *result, const char *name, int64_t most)
+{
+    g_assert_cmpint(json_integer(result, name), >=, 0);
+    g_assert_cmpint(json_integer(result, name), <=, most);
+}
+
+void fuzz(const char *bytes, size_t length)
+{
+    static const char *const kinds[] = {"complete", "bpmn_error", "fail", NULL};
+    g_autoptr(json_object) answer = NULL, result = NULL;
+    g_autoptr(GError) error = NULL;
+
+    if (!json_parse(bytes, length, &answer, NULL))
+        return;
+    result = contract_read_result(answer, &error);
+    g_assert_true(!result == !!error);
+    if (!result)
+        return;
+    /* It goes to PostgreSQL as one jsonb, which must be UTF-8. */
+    g_assert_true(g_utf8_validate(json_text(result), -1, NULL));
+    g_assert_true(*json_string(result, "job_id"));
+    g_assert_true(g_strv_contains(kinds, json_string(result, "kind")));
+    g_assert_true(same(json_string(result, "kind"), "bpmn_error") ==
+                  (json_string(result, "error_code") != NULL));
+    check_count(result, "retries", INT32_MAX);
+    check_count(result, "retry_in", 3650 * DAY);
+    if (json_member(result, "variables"))
+        check_variables(json_member(result, "variables"));
+}
