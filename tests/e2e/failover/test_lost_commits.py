@@ -9,16 +9,9 @@ from e2e.support.reconciler import Reconciler
 from harness.models import Receive, Task
 from harness.processes import LOOPBACK, frozen
 from harness.replicas import Backup, Standby
-from harness.waiting import holds_for, wait_for_value, wait_until
+from harness.waiting import wait_for_value, wait_until
 
 pytestmark = [pytest.mark.private_cluster, pytest.mark.slow]
-
-
-class Silence(Exception):
-    """Commits were lost, and no finding says so."""
-
-
-known_limit = pytest.mark.xfail(raises=Silence, strict=True, reason="see docs/guarantees.md")
 
 
 class Setback:
@@ -45,12 +38,6 @@ class Setback:
         else:
             self._cluster.kill()
             self.copy.start()
-
-    def assert_reported(self):
-        passed = "select finished_pass > 0 and problem is null from lockstep.reconciliation"
-        wait_until(lambda: self.db.value(passed), "a pass on the other server")
-        if holds_for(1, lambda: not self.findings()):
-            raise Silence
 
     def findings(self):
         return sorted(self.db.rows("select kind, business_id from lockstep.findings"), key=str)
@@ -91,11 +78,11 @@ def test_each_order_that_lost_commits_gets_its_finding(
     reconciler.submit(work.type, lost)
     setback.go_back()
 
-    expected = [("duplicate_instance", doubled), ("lost_start", lost), ("no_instance", ended)]
+    expected = [("duplicate_instance", doubled), ("lost_commits", None)]
+    expected += [("lost_start", lost), ("no_instance", ended)]
     wait_for_value(setback.findings, expected)
 
 
-@known_limit
 def test_a_lost_job_of_an_instance_that_still_runs_is_reported(
     app, db, engine, lockstep, order, paid, reconciler, setback
 ):
@@ -110,10 +97,9 @@ def test_a_lost_job_of_an_instance_that_still_runs_is_reported(
     setback.go_back()
 
     assert setback.db.value("select count(*) from effects") == 0
-    setback.assert_reported()
+    wait_for_value(setback.findings, [("lost_commits", None)])
 
 
-@known_limit
 def test_an_order_that_began_and_ended_in_the_lost_time_is_reported(
     app, lockstep, order, reconciler, setback
 ):
@@ -127,4 +113,4 @@ def test_an_order_that_began_and_ended_in_the_lost_time_is_reported(
     setback.go_back()
 
     assert setback.db.rows("table orders") == []
-    setback.assert_reported()
+    wait_for_value(setback.findings, [("lost_commits", None)])
