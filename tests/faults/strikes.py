@@ -17,7 +17,7 @@ from faults.stage import LOCK_SECONDS, OWNER, Cluster, Host, Stage
 from harness.lockstep import ROLES
 from harness.processes import children_of, frozen, signal_all, wait_until_gone
 from harness.proxy import Exchange, answer, anything, delay, drop, repeat
-from harness.waiting import wait_until
+from harness.waiting import holds_for, wait_until
 
 Strike = Callable[[float], None]  # Takes about so many seconds, and undoes itself.
 
@@ -97,8 +97,9 @@ def _network(stage: Stage, host: Host) -> list[tuple[str, Strike]]:
     proxy, relay, wire = host.proxy, host.relay, stage.engine.client.wire
 
     def during(add_rule, matcher, fault, seconds: float) -> None:
-        with add_rule(matcher, fault, times=None):
+        with add_rule(matcher, fault, times=None) as rule:
             time.sleep(seconds)
+            holds_for(3, lambda: not rule.hits)  # A fault that hits nothing is none.
 
     def is_no_start(exchange: Exchange) -> bool:
         """Camunda 7 makes an instance for each copy of a start, whoever copied it."""

@@ -10,6 +10,7 @@ from faults.partners import KafkaPartners
 from faults.stage import Stage
 from faults.strikes import deal
 
+TRICKLE = 10  # Orders at once, when there are enough and only faults remain.
 STALL_SECONDS = 120  # Without a job ending in the engine, while faults fall.
 SETTLE_SECONDS = 30  # Likewise afterwards, and without an event leaving a queue.
 
@@ -38,7 +39,8 @@ class Trade:
         return sum(len(deck.played) for deck in self.decks)
 
     def _has_room(self) -> bool:
-        return len(self.callers.records.placed) - self._packed < self._stage.plan.orders_at_once
+        plan, placed = self._stage.plan, len(self.callers.records.placed)
+        return placed - self._packed < (plan.orders_at_once if placed < plan.orders else TRICKLE)
 
     def _is_due(self) -> bool:
         """Faults keep step with the jobs, or on a slow machine they would leave no time for any."""
