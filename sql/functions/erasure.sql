@@ -40,12 +40,6 @@ as $$
         from jobs where (r.job_id, r.engine) = (jobs.job_id, jobs.engine)
     ),
 
-    failures as (
-        update lockstep.failure_records set message = null, detail = null, context = null
-        where coalesce(business_id, instance_id) collate "C" = any (array(table ids))
-            and coalesce(business_id, $1) = $1 returning 1
-    ),
-
     deferrals as (
         select job_id, event_id,
             not gone and lockstep.job_may_return(engine, job_id, instance_id, $1) as needed
@@ -67,21 +61,6 @@ as $$
         where business_id = $1 and not exists (table running) returning 1
     ),
 
-    -- The mark keeps "outbox retry" from sending what is left.
-    sent as (
-        update lockstep.outbox_history
-        set payload = '{}', detail = null, options = coalesce(options, '{}') || '{"erased": true}'
-        where business_id = $1
-            or business_id is null and coalesce(instance_id,
-                key) collate "C" = any (array(table ids))
-            or id = any (array(select event_id from deferrals))
-            or id = any (array(select e.event_id from lockstep.command_records c
-                               join lockstep.command_events e on e.command_id = c.id
-                               where coalesce(c.business_id, c.id::text) collate "C" = $1))
-                and business_id is null
-        returning 1
-    ),
-
     -- A result names only its job.
     arrived as (
         select source, event_id, status in ('pending', 'dead') as needed from lockstep.inbox_records
@@ -95,6 +74,36 @@ as $$
     ), erased_arrived as (
         update lockstep.inbox_records r set body = '', forward = null, detail = null
         from arrived where (r.source, r.event_id) = (arrived.source, arrived.event_id) and not needed
+    ),
+
+    -- An event's failures are filed under the business id that it had then, which may be none.
+    failures as (
+        update lockstep.failure_records set message = null, detail = null, context = null
+        where coalesce(business_id, instance_id) collate "C" = any (array(table ids))
+                and coalesce(business_id, $1) = $1
+            or job_id = any (array(select event_id collate "default" from arrived))
+                and engine = 'inbox'
+                and (job_type collate "C", job_id collate "C") in (select source, event_id from arrived)
+        returning 1
+    ),
+
+    -- The mark keeps "outbox retry" from sending what is left.
+    sent as (
+        update lockstep.outbox_history
+        set payload = '{}', detail = null, options = coalesce(options, '{}') || '{"erased": true}'
+        where business_id = $1
+            or business_id is null and coalesce(instance_id,
+                key) collate "C" = any (array(table ids))
+            or business_id is null and coalesce(instance_id, key) collate "C"
+                    = any (array(select left(event_id, 255) from arrived))
+                and case when name = 'dead-letter' then (payload::jsonb->>'source',
+                    payload::jsonb->>'eventId') in (select source, event_id from arrived) end
+            or id = any (array(select event_id from deferrals))
+            or id = any (array(select e.event_id from lockstep.command_records c
+                               join lockstep.command_events e on e.command_id = c.id
+                               where coalesce(c.business_id, c.id::text) collate "C" = $1))
+                and business_id is null
+        returning 1
     ),
 
     -- No request equals this one, so a repeat of the key is refused, and does not run.

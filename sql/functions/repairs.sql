@@ -56,6 +56,11 @@ begin
     where job_id = p_job_id and engine = p_engine for update;
     if lockstep.job_is_taken(v_record) then
         return 'the engine has taken its outcome';
+    -- A new instance can still come with the idempotency key of one that was cancelled.
+    elsif v_record.engine_answer in ('gone', 'unknown')
+        or v_record.engine_answer = 'cancelled' and v_record.operation is null
+    then
+        return 'the engine no longer has it';
     end if;
     delete from lockstep.job_records where job_id = p_job_id and engine = p_engine;
     delete from lockstep.deferrals where job_id = p_job_id and engine = p_engine

@@ -1,27 +1,40 @@
 -- Walks through the tables that grow, to remove what is old and to notice what needs a follow-up.
 -- It goes by page numbers, since an index on time would be paid for by every job and event.
 
+create or replace function lockstep.has_active_instance(p_business_id text)
+returns boolean language sql stable
+as $$
+    select exists (select from lockstep.links
+                   where business_id = $1 collate "C" and state = 'active' and not forgotten)
+$$;
+
 -- Which rows r may go, given the time $1 before which a row is old. Even so, a row stays while an
--- open finding is about the same thing. A row that others hang on comes before them.
+-- open finding is about the same thing. They are in the order in which they go.
 create or replace function lockstep.retention_rules()
 returns table (relation text, setting text, about text, condition text) language sql immutable
 as $rules$
     values
-    -- Until the job is known to be gone, it can come again. An operation that a restarted instance
-    -- would share stays while the business id has one that runs.
+    -- It goes before its job's record: left without that, it would look as if it was never applied.
+    -- An answer that has yet to be applied stays for as long as the engine has the job.
+    ('deferrals', 'retention', 'coalesce(r.business_id, r.job_id)', $$
+        (r.due_at is null or r.due_at < $1) and coalesce(
+            (select lockstep.job_is_over(j.engine_answer) and j.answered_at < $1
+             from lockstep.job_records j where j.job_id = r.job_id and j.engine = r.engine),
+            r.deadline < $1 and (r.gone
+                or (select true from lockstep.job_answers a where a.job_id = r.job_id) is null))$$),
+    -- Until the job is known to be gone, it can come again. While the business id has an instance
+    -- that runs, so can one whose BPMN error nothing caught, or another with the same operation.
     ('job_records', 'retention', 'coalesce(r.business_id, r.job_id)', $$
         r.processed_at < $1 and r.answered_at < $1 and lockstep.job_is_over(r.engine_answer)
-        and (r.operation is null or (select true from lockstep.links l
-            where l.business_id = r.business_id and l.state = 'active' and not l.forgotten
-            limit 1) is null)$$),
-    ('deferrals', 'retention', 'coalesce(r.business_id, r.job_id)', $$
-        r.deadline < $1 and (select true from lockstep.job_records j
-            where j.job_id = r.job_id and j.engine = r.engine) is null
-        and (r.due_at is null or r.due_at < $1)$$),
+        and (select true from lockstep.deferrals d
+             where d.job_id = r.job_id and d.engine = r.engine) is null
+        and (r.operation is null and r.outcome <> 'bpmn_error'
+            or not lockstep.has_active_instance(r.business_id))$$),
     ('job_answers', 'retention', null, $$
         r.answered_at < $1
         and (select true from lockstep.deferrals d where d.job_id = r.job_id) is null$$),
-    ('job_claims', 'retention', null, 'r.claimed_at < $1'),
+    ('job_claims', 'retention', 'r.business_id', $$
+        r.claimed_at < $1 and not lockstep.has_active_instance(r.business_id)$$),
     ('failure_records', 'retention', 'coalesce(r.business_id, r.job_id)', 'r.failed_at < $1'),
     ('outbox_history', 'retention', 'coalesce(r.business_id, r.id::text)', $$
         r.finished_at < $1 and r.status <> 'accepted'$$),
@@ -63,12 +76,13 @@ begin
             if r.engine_answer is distinct from 'accepted'
                 or (lockstep.job_cause(r)).kind is not null then
                 perform lockstep.follow_job(r.engine, r.job_id);
-            else -- a restarted instance has taken up the effect
+            end if;
+            if r.engine_answer = 'accepted' then -- a later job has taken up the effect
                 update lockstep.job_records
                 set engine_answer = 'accepted', answered_at = now(),
                     engine_detail = format('through job %s, with its idempotency key', r.job_id)
-                where job_id = r.replay_of and engine = r.engine
-                    and engine_answer in ('cancelled', 'unknown');
+                where operation = r.operation and replay_of is null and outcome = 'complete'
+                    and job_id = r.replay_of and engine_answer in ('cancelled', 'unknown');
             end if;
         end loop;
     elsif p_relation = 'deferrals' then

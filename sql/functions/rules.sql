@@ -89,9 +89,9 @@ begin
             jsonb_build_object('source', r.source, 'event', r.event_id, 'status', r.status,
                 'attempts', r.attempts),
             case r.status when 'dead'
-                then format('Remove the cause, then: %s --reason TEXT (or skip)',
-                    lockstep.advice('inbox retry', r.event_id))
-                else format('See what holds it up: %s', lockstep.advice('trace', r.event_id)) end
+                then format('Remove the cause, then: %s (or skip)',
+                    lockstep.ctl('inbox retry', r.event_id))
+                else format('See what holds it up: %s', lockstep.ctl('trace', r.event_id)) end
             )::lockstep.cause
         from ((select source, event_id from (
                    select distinct on (source, key) * from lockstep.inbox_queue
@@ -125,7 +125,10 @@ begin
     elsif r.replay_of is null and r.engine_answer = 'cancelled' then
         c.kind := 'orphaned_effect';
         c.detail := format('the handler of %s committed, and its job was cancelled', r.job_type);
-        c.next_step := 'Undo its writes if they must not stand';
+        c.next_step := 'Undo its writes if they must not stand' || case
+            when r.operation is not null and r.outcome = 'complete'
+                then format(' (and if you do, free its idempotency key: %s)',
+                    lockstep.ctl('jobs rerun', r.job_id)) else '' end;
     elsif r.replay_of is null and r.engine_answer = 'unknown' then
         c.kind := 'unknown_outcome';
         c.detail := format('the handler of %s committed, and the engine cannot tell whether it '
@@ -297,7 +300,7 @@ begin
             jsonb_build_object('status', r.status, 'state', i.state, 'waiting', i.waiting),
             format('%s: %s', case i.state when 'active' then 'See the error and what repairs it'
                 else 'Start the process again, or finish the row. To see which is right' end,
-                lockstep.advice('trace', r.id)))::lockstep.cause
+                lockstep.ctl('trace', r.id)))::lockstep.cause
         from unnest(v_ids, v_statuses) as r (id, status)
             left join lateral (
                 select * from lockstep.instances i
@@ -379,7 +382,7 @@ begin
         select row(p_task->>'check', coalesce(business_id, ''), business_id, null, null, null,
             detail, jsonb_build_object('function', p_task->'sql'),
             coalesce(p_task->>'next_step',
-                'See what happened: ' || lockstep.advice('trace', nullif(business_id, '')),
+                'See what happened: ' || lockstep.ctl('trace', nullif(business_id, '')),
                 'See what the check returns'))::lockstep.cause
         from jsonb_to_recordset(p_state) as found (business_id text, detail text)));
     return null;

@@ -51,8 +51,8 @@ def test_every_table_empties_and_the_audit_lasts_longer(app, db, lockstep, order
         select lockstep.record_failure('inbox', 'e1', 'payments', null, '22012', '', '', '', 0);
         insert into lockstep.job_claims (key) values ('k');
         insert into lockstep.job_answers (job_id, outcome, look_at) values ('j', '{}', null);
-        insert into lockstep.deferrals (job_id, engine, job_type, instance_id, deadline)
-        values ('j', 'default', 't', 'i', now());
+        insert into lockstep.deferrals (job_id, engine, job_type, instance_id, deadline, gone)
+        values ('j', 'default', 't', 'i', now(), true);
         insert into lockstep.finding_records
             (pass, rule, kind, subject, severity, evidence, next_step, status, resolved_at)
         values (0, 'r', 'k', 's', 'warning', '{}', '', 'resolved', now());
@@ -115,3 +115,21 @@ def test_an_open_finding_keeps_its_records_among_many_pages(db, lockstep, reconc
     reconciler.acknowledge()
     reconciler.wait_until_resolved()
     assert db.column(kept) == []
+
+
+def test_a_deferral_goes_with_its_record_though_its_deadline_is_later(db, lockstep, reconciler):
+    db.execute("""
+        insert into lockstep.job_records (job_id, engine, job_type, instance_id, outcome,
+            engine_answer, answered_at)
+        values ('j', 'default', 't', 'i', 'complete', 'accepted', now());
+        insert into lockstep.deferrals (job_id, engine, job_type, instance_id, deadline)
+        values ('j', 'default', 't', 'i', now() + interval '20d');
+        insert into lockstep.job_answers (job_id, outcome, look_at)
+        values ('j', '{"kind": "complete"}', null)
+    """)
+    age(db)
+
+    lockstep.start()
+
+    reconciler.outlast_grace()
+    assert (reconciler.findings(), filled_tables(db)) == ([], set())
