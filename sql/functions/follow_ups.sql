@@ -155,6 +155,7 @@ begin
                  else 'nothing waited for it within its ttl' end
         from lockstep.links l where l.business_id = h.business_id)
     where h.id = any (v_ids) and h.status = 'accepted'
+        and p_task ? 'newest' -- a search that shows nothing at all may only lack a permission
         and h.expires_at < (p_state->>'asked_at')::timestamptz - lockstep.span(p_task, 'grace');
     return (
         select jsonb_build_object('after', max(position), 'ids', jsonb_agg(id order by position),

@@ -248,7 +248,10 @@ def test_an_event_whose_destination_is_away_is_overdue(db, lockstep, outbox, pro
 
 
 @on_both_dialects
-def test_a_callback_with_a_wrong_key_is_uncorrelated(db, lockstep, order, paid, reconciler):
+def test_a_callback_with_a_wrong_key_is_uncorrelated(
+    db, deploy, engine, lockstep, order, paid, reconciler
+):
+    engine.start(deploy(Receive(paid)), {"key": f"{order}-right"})
     inbox = Inbox(lockstep, db)
     inbox.add_source(None, message=paid, ttl="1s", event_id="/id")
     lockstep.start()
