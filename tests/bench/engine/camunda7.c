@@ -101,12 +101,15 @@ const struct dialect camunda7 = {
     .probes =
         {
             {"/engine-rest/version", "{\"version\":\"7.24.0\"}"},
+            {"/engine-rest/process-definition?", "[]"},
             {"/engine-rest/external-task/count", "{\"count\":0}"},
         },
     .fetch_path = "/engine-rest/external-task/fetchAndLock",
     .count_field = "\"maxTasks\"",
     .worker_field = "\"workerId\"",
     .lock_field = "\"lockDuration\"",
+    .note_before = "\"note\":{\"type\":\"String\",\"value\":\"",
+    .note_after = "\",\"valueInfo\":{}},",
     .write_jobs = write_tasks,
     .job_path = "/engine-rest/external-task/",
     .parse_job_id = parse_task_id,

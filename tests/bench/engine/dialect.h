@@ -7,7 +7,7 @@
 
 enum {
     MAX_JOB_TEXT = 2048,
-    MAX_PROBES = 2,
+    MAX_PROBES = 3,
     MAX_SEARCHES = 3,
     MAX_COMMANDS = 5
 };
@@ -45,6 +45,7 @@ struct dialect {
     const char *count_field;
     const char *worker_field;
     const char *lock_field;
+    const char *note_before, *note_after; /* around the text of a variable called note */
     void (*write_jobs)(GString *output, const struct batch *batch);
 
     const char *job_path;

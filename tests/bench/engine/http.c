@@ -13,14 +13,14 @@
 #include <unistd.h>
 
 enum {
-    MAX_REQUEST = 262144,
+    MAX_REQUEST = 2 << 20,
     MAX_EVENTS = 256,
     IDLE_DELAY_MS = 100
 };
 
 struct connection {
     int fd;
-    char input[MAX_REQUEST + 1];
+    char *input;
     size_t received;
     GString *output;
     gint64 due;
@@ -64,6 +64,7 @@ static void accept_connection(void)
     struct connection *connection = g_new0(struct connection, 1);
     const int on = 1;
 
+    connection->input = g_malloc(MAX_REQUEST + 1);
     connection->fd = checked(accept(server.listener, NULL, NULL), "accept");
     connection->output = g_string_new(NULL);
     connection->link.data = connection;
@@ -77,6 +78,7 @@ static void close_connection(struct connection *connection)
         g_queue_unlink(&connection->waiting_in->connections, &connection->link);
     close(connection->fd);
     g_string_free(connection->output, TRUE);
+    g_free(connection->input);
     g_free(connection);
 }
 
@@ -210,12 +212,17 @@ static void listen_on_loopback(void)
     checked(fflush(stdout), "fflush");
 }
 
+void http_hold_polls(int delay_ms)
+{
+    server.idle.delay_us = delay_ms * G_TIME_SPAN_MILLISECOND;
+}
+
 void http_serve(http_handler *handler, int delay_ms)
 {
     server.handler = handler;
     server.body = g_string_new(NULL);
     server.network.delay_us = delay_ms * G_TIME_SPAN_MILLISECOND;
-    server.idle.delay_us = IDLE_DELAY_MS * G_TIME_SPAN_MILLISECOND;
+    http_hold_polls(IDLE_DELAY_MS);
     server.epoll = checked(epoll_create1(0), "epoll_create1");
     server.timer = checked(timerfd_create(CLOCK_MONOTONIC, 0), "timerfd_create");
     listen_on_loopback();

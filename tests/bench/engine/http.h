@@ -20,6 +20,9 @@ struct reply {
 
 typedef void http_handler(const struct request *request, struct reply *reply);
 
+/* How long an idle reply is held. Call it before the first of them. */
+void http_hold_polls(int delay_ms);
+
 /* Prints the port it listens on, then serves for ever. Each reply leaves delay_ms late. */
 G_NORETURN void http_serve(http_handler *handler, int delay_ms);
 

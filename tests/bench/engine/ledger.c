@@ -16,6 +16,8 @@ static struct {
     bool settled[MAX_JOBS]; /* Untouched pages cost no memory. */
 } ledger;
 
+static guint32 orders = ORDERS;
+
 guint32 ledger_hand_out(guint32 wanted, guint32 *first)
 {
     guint32 count = ledger.closed ? 0 : MIN(wanted, MAX_JOBS - ledger.handed_out);
@@ -30,9 +32,14 @@ void ledger_close(void)
     ledger.closed = true;
 }
 
+void ledger_limit_orders(guint32 count)
+{
+    orders = CLAMP(count, 1, ORDERS);
+}
+
 guint32 ledger_order(guint32 job)
 {
-    return (guint32)((guint64)job * STRIDE % ORDERS) + 1;
+    return (guint32)((guint64)job * STRIDE % orders) + 1;
 }
 
 bool ledger_is_open(guint32 job)

@@ -16,6 +16,7 @@ enum verdict {
 /* Hands out jobs numbered from *first on, and returns how many: none once it is closed. */
 guint32 ledger_hand_out(guint32 wanted, guint32 *first);
 void ledger_close(void);
+void ledger_limit_orders(guint32 count);
 
 /* The order that a job is about, from 1 to the number of rows in bench.orders. */
 guint32 ledger_order(guint32 job);

@@ -6,6 +6,8 @@
  * Usage: endless-engine DELAY_MS
  *   GET /bench/ledger     the counts of jobs
  *   POST /bench/close     hand out no more jobs
+ *   POST /bench/shape     jobs get a variable of "noteBytes" and are for the first "orders" orders,
+ *                         and a poll that finds none lasts "pollMs"
  *   POST /bench/events    an http destination
  *   GET /bench/arrivals   the counts of starts and events
  *   POST /bench/tasks     show a task in the instances from "first" to "last", numbered by arrival
@@ -26,6 +28,7 @@ enum {
 };
 
 static const struct dialect *const dialects[] = {&camunda7, &camunda8};
+static char *note;
 
 /* The text from a field's value on. A search is enough for the clients' own flat requests. */
 static const char *field(const char *json, const char *quoted_name)
@@ -38,6 +41,15 @@ static const char *field(const char *json, const char *quoted_name)
     return name + strspn(name, ": \"");
 }
 
+static void add_notes(const struct dialect *dialect, GString *jobs)
+{
+    static const char variables[] = "\"variables\":{";
+    g_autofree char *with_note =
+        g_strconcat(variables, dialect->note_before, note, dialect->note_after, NULL);
+
+    g_string_replace(jobs, variables, with_note, 0);
+}
+
 static void fetch(const struct dialect *dialect, const char *json, struct reply *reply)
 {
     const char *name = field(json, dialect->worker_field);
@@ -48,10 +60,12 @@ static void fetch(const struct dialect *dialect, const char *json, struct reply 
         .worker = worker,
         .deadline_us = g_get_real_time() + lock_ms * G_TIME_SPAN_MILLISECOND,
     };
-    guint32 count = ledger_hand_out(wanted, &batch.first);
+    guint32 count = ledger_hand_out(strstr(json, "\"touch-order\"") ? wanted : 0, &batch.first);
 
     batch.end = batch.first + count;
     dialect->write_jobs(reply->body, &batch);
+    if (note && count > 0)
+        add_notes(dialect, reply->body);
     reply->idle = count == 0;
 }
 
@@ -118,10 +132,20 @@ static bool serve_dialect(const struct dialect *dialect, const struct request *r
     return true;
 }
 
+static void shape(const char *json)
+{
+    g_free(note);
+    note = g_strnfill(strtoul(field(json, "\"noteBytes\""), NULL, 10), 'x');
+    ledger_limit_orders((guint32)strtoul(field(json, "\"orders\""), NULL, 10));
+    http_hold_polls((int)strtol(field(json, "\"pollMs\""), NULL, 10));
+}
+
 static bool serve_control(const struct request *request, struct reply *reply)
 {
     if (strcmp(request->path, "/bench/close") == 0)
         ledger_close();
+    else if (strcmp(request->path, "/bench/shape") == 0)
+        shape(request->body);
     else if (strcmp(request->path, "/bench/ledger") != 0)
         return false;
     ledger_write_json(reply->body);
