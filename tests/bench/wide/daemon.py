@@ -16,6 +16,7 @@ from harness.lockstep import Lockstep
 from harness.models import Dialect
 from harness.postgres import Database
 from harness.processes import LOOPBACK, children_of, free_port
+from harness.waiting import wait_until
 
 TOKEN = "a-token-for-the-benchmark"
 STORED = (Scene.BYTES, Scene.ROWS, Scene.HOT)
@@ -54,6 +55,25 @@ def configured(
                 yield lockstep
             finally:
                 lockstep.kill()  # A stop would wait for the open polls.
+
+
+def _wait_for_types(lockstep: Lockstep) -> None:
+    """Being ready does not include having read each handler."""
+
+    def all_active() -> bool:
+        return all(job["state"] == "active" for job in lockstep.status()["jobs"].values())
+
+    wait_until(all_active, "every job type to be active")
+
+
+def _start(lockstep: Lockstep) -> None:
+    lockstep.start()
+    _wait_for_types(lockstep)
+
+
+def _reload(lockstep: Lockstep) -> None:
+    lockstep.ctl("reload")
+    _wait_for_types(lockstep)
 
 
 def _ask(url: str, status: int, body: bytes | None = None) -> web.Reply:
@@ -96,14 +116,14 @@ def measure(given: Input, database: Database, prefix: Path, dialect: Dialect) ->
         def ctl(command: str) -> float:
             return given.repeat(lambda: seconds(lockstep.ctl, command))
 
-        start_up = 1000 * seconds(lockstep.start)
+        start_up = 1000 * seconds(_start, lockstep)
         lockstep.ctl("reconcile")  # The first pass is over, and disturbs nothing.
         return {
             "start-up": start_up,
             "ctl-reconcile": ctl("reconcile"),
             **_routes(given, lockstep),
             **{f"ctl-{command}": ctl(command) for command in STEERING},
-            "ctl-reload": 1000 * seconds(lockstep.ctl, "reload"),
+            "ctl-reload": 1000 * seconds(_reload, lockstep),
         }
 
 
@@ -117,7 +137,7 @@ def _cpu_seconds(pid: int) -> float:
 
 def settle(lockstep: Lockstep, database: Database) -> tuple[list[int], list[int]]:
     """Starts it. Returns its processes, and those of PostgreSQL that serve it."""
-    lockstep.start()
+    _start(lockstep)
     lockstep.ctl("reconcile")
     backends = database.column("""
         select pid from pg_stat_activity
