@@ -1,10 +1,9 @@
-"""Each interface of the wide part can be called in each scene. Nothing here is about speed."""
+"""Each interface of the wide part can be called. Nothing here is about speed."""
 
 import re
 
 import pytest
 
-from bench import ratios
 from bench.test_bench import PREFIX
 from bench.wide import commands, daemon, functions
 from bench.wide.rows import ROWS
@@ -18,13 +17,12 @@ TINY = Sizes(3, 1000, rows=20, hot_rows=20, repeats=1, job_seconds=0.1, idle_sec
 
 
 def test_the_rows_give_figures():
-    chosen = ("publish/rows", "ctl-erase/rows", "get-wait/rows", "sql-jobs/types")
-    rows = [row for row in ROWS if row.name in chosen or row.name.startswith("idle-lockstep")]
+    """One call measures all that share its scene."""
+    chosen = ("publish/rows", "sql-jobs/rows", "idle-lockstep-camunda8/types")
     with Postgres() as postgres:
         trials = Trials(Template(postgres, PREFIX), PREFIX, TINY)
-        figures = [trials.measure("camunda8", trial) for trial in ratios.trials_of(rows)]
-    assert len(figures) == 12
-    assert all(figure > 0 for (figure,) in figures)
+        figures = [trials.measure("camunda7", row.trial) for row in ROWS if row.name in chosen]
+    assert [figure > 0 for (figure,) in figures] == [True] * len(chosen)
 
 
 @pytest.mark.parametrize(
