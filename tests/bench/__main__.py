@@ -44,6 +44,14 @@ rows of the reconciler, which `--rows reconciler` selects together, on an engine
   pass-growth    instances a second in a pass over 100,000, against one over 10,000
   pass-requests  requests to the engine for each 1,000 instances
   pass-beside    endless jobs during a pass over 100,000 instances, against none
+rows of all other interfaces, which `--rows wide` selects together:
+  NAME/SCENE  a SQL function, a route, ctl-COMMAND, start-up or KIND-jobs on a large input, against
+              itself with one job type, 100 bytes, empty tables and many keys. The scenes:
+              types  500 job types
+              bytes  1 MB of variables
+              rows   --wide-rows finished jobs, and a tenth as many rows in ten other tables
+              hot    one key, which has 100,000 finished jobs
+  idle-WHO-DIALECT/SCENE  idle CPU of lockstep, and of postgres for it, always on both dialects
 
 contenders, which leave out all but the first two groups of rows:
   lockstep, lockstep-group
@@ -68,6 +76,8 @@ from bench.rows import Row, Workload, rows_of
 from bench.stage import Sizes, Stage, open_stage
 from bench.trace import rows as trace
 from bench.usage import Sample
+from bench.wide import rows as wide
+from bench.wide.scenes import Sizes as WideSizes
 from bench.workers import JAVA_NAME, LOCKSTEP_SETTINGS
 from harness import BUILD, CHECKOUT
 from harness.models import Dialect
@@ -80,6 +90,7 @@ PARTS = {
     "reconciler": reconciler.ROWS,
     "trace": trace.ROWS,
     "handlers": handlers.ROWS,
+    "wide": wide.ROWS,
 }
 
 T = TypeVar("T")
@@ -106,12 +117,19 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, help=f"of a turn at endless jobs; default: {Sizes.seconds}")
     add("--warm-up", type=float, default=Sizes.warm_up, help="seconds a JVM; default: %(default)s")
     add("--java-batch", type=int, default=Sizes.java_batch, help="a client; default: %(default)s")
+    add("--wide-rows", type=int, default=WideSizes.rows, metavar="N", help="default: %(default)s")
     add("--prefix", type=Path, help="an installed Lockstep; default: build this checkout")
     options = parser.parse_args()
     if options.seconds is None:
         options.seconds = QUICK_SECONDS if options.quick else Sizes.seconds
-    if min(options.rounds, options.seconds, options.java_batch) <= 0 or options.warm_up < 0:
-        parser.error("--rounds, --seconds and --java-batch must be positive, --warm-up 0 or more")
+    if (
+        min(options.rounds, options.seconds, options.java_batch, options.wide_rows) <= 0
+        or options.warm_up < 0
+    ):
+        parser.error(
+            "--rounds, --seconds, --java-batch and --wide-rows must be positive, "
+            "--warm-up 0 or more"
+        )
     if not any(chosen_rows(options).values()) and not chosen_parts(options):
         parser.error(
             "the real engine's rows need --dialect 7, without --quick; "
@@ -198,7 +216,9 @@ def measure_part(
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwind, which stops the servers.
-    sizes = Sizes(options.seconds, options.warm_up, options.java_batch)
+    sizes = Sizes(
+        options.seconds, options.warm_up, options.java_batch, wide=WideSizes(rows=options.wide_rows)
+    )
     with open_stage(install_lockstep(options), sizes) as stage:
         for dialect, rows in chosen_rows(options).items():
             results = measure_rows(stage, dialect, rows, options)

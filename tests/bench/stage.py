@@ -16,6 +16,7 @@ from bench.reconciler import trials as reconciler_trials
 from bench.rows import BACKLOG, IDLE, PARALLEL, Workload
 from bench.trace import trials as trace_trials
 from bench.usage import Sample
+from bench.wide import trials as wide_trials
 from bench.work import Template
 from bench.workers import LOCKSTEP_SETTINGS, Jvm, Worker, run_lockstep
 from harness.models import Dialect
@@ -41,6 +42,7 @@ class Sizes:
     handlers: handlers_trials.Sizes = field(default_factory=handlers_trials.Sizes)
     trace: trace_trials.Sizes = field(default_factory=trace_trials.Sizes)
     reconciler: reconciler_trials.Sizes = field(default_factory=reconciler_trials.Sizes)
+    wide: wide_trials.Sizes = field(default_factory=wide_trials.Sizes)
 
 
 @contextmanager
@@ -87,6 +89,7 @@ class Stage:
             "handlers": handlers_trials.Trials(*common, sizes.handlers),
             "trace": trace_trials.Trials(*common, sizes.trace),
             "reconciler": reconciler_trials.Trials(*common, sizes.reconciler),
+            "wide": wide_trials.Trials(*common, sizes.wide),
         }
 
     def _worker(self, dialect: Dialect, contender: str) -> Worker:

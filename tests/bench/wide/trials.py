@@ -1,6 +1,7 @@
 """Interfaces that share a scene and its servers are measured together, once a round."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -63,14 +64,17 @@ class Trials:
 
     def _idle(self) -> dict[str, float]:
         """All at the same time, each with a database and an engine of its own."""
-        groups = {}
-        with ExitStack() as servers:
+        with ExitStack() as servers, ThreadPoolExecutor(len(IDLERS)) as threads:
+            starting = {}
             for (dialect, scene), template in zip(IDLERS, self._idle_templates, strict=True):
                 database = servers.enter_context(template.copy())
                 lockstep = servers.enter_context(
                     daemon.configured(Input(scene, self._sizes), database, self._prefix, dialect)
                 )
-                ours, backends = daemon.settle(lockstep, database)
-                groups[idle_name("lockstep", dialect, scene)] = ours
-                groups[idle_name("postgres", dialect, scene)] = backends
+                starting[dialect, scene] = threads.submit(daemon.settle, lockstep, database)
+            groups = {
+                idle_name(who, *idler): pids
+                for idler, started in starting.items()
+                for who, pids in zip(("lockstep", "postgres"), started.result(), strict=True)
+            }
             return daemon.percent_of_a_core(groups, self._sizes.idle_seconds)
