@@ -27,6 +27,7 @@ include daemons/reconciler/Makefile.inc
 include daemons/ctl/Makefile.inc
 include sql/Makefile.inc
 include tests/unit/Makefile.inc
+include tests/fuzz/Makefile.inc
 include etc/Makefile.inc
 include docs/Makefile.inc
 include contrib/Makefile.inc

@@ -9,5 +9,3 @@ tests_unit_units_SOURCES = \
 	tests/unit/test_text.c \
 	tests/unit/test_variables.c \
 	tests/unit/units.h
-
-include tests/fuzz/Makefile.inc
