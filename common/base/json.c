@@ -8,6 +8,8 @@
 #define DISGUISE "E00000"
 #define SAFE_DIGITS 18
 
+#define ESCAPE_LENGTH 6
+
 static bool has_long_digit_run(const char *text)
 {
     int run = 0;
@@ -65,6 +67,47 @@ static int drop_disguise(json_object *value, int flags, json_object *parent, con
     return JSON_C_VISIT_RETURN_CONTINUE;
 }
 
+/* -1 unless the text begins with \uXXXX. */
+static int code_unit(const char *text)
+{
+    int unit = text[0] == '\\' && text[1] == 'u' ? 0 : -1;
+
+    for (int i = 2; i < ESCAPE_LENGTH && unit >= 0; i++)
+        unit = g_ascii_isxdigit(text[i]) ? unit * 16 + g_ascii_xdigit_value(text[i]) : -1;
+    return unit;
+}
+
+size_t json_read_escape(const char *text, gunichar *character)
+{
+    int first = code_unit(text);
+    int second = first >= 0xD800 && first < 0xDC00 ? code_unit(text + ESCAPE_LENGTH) : -1;
+
+    *character = (gunichar)first;
+    if (second < 0xDC00 || second >= 0xE000)
+        return first < 0 ? 0 : ESCAPE_LENGTH;
+    *character = (gunichar)(0x10000 + (first - 0xD800) * 0x400 + second - 0xDC00);
+    return ESCAPE_LENGTH + ESCAPE_LENGTH;
+}
+
+/* json-c 0.16 makes U+FFFD of some pairs, such as those of the ideographs from U+2D800. */
+static GString *spell_out_pairs(const char *text)
+{
+    GString *out = g_string_new(NULL);
+
+    for (size_t length; *text; text += length) {
+        gunichar character;
+
+        length = json_read_escape(text, &character);
+        if (length > ESCAPE_LENGTH) {
+            g_string_append_unichar(out, character);
+        } else {
+            length = *text == '\\' ? 1 + (size_t)(text[1] != '\0') : strcspn(text, "\\");
+            g_string_append_len(out, text, (gssize)length);
+        }
+    }
+    return out;
+}
+
 static bool parse_strictly(const char *text, size_t length, json_object **value, GError **error)
 {
     static json_tokener *tokener;
@@ -85,11 +128,16 @@ static bool parse_strictly(const char *text, size_t length, json_object **value,
 
 bool json_parse(const char *text, size_t length, json_object **value, GError **error)
 {
-    g_autoptr(GString) disguised = NULL;
+    g_autoptr(GString) spelled = NULL, disguised = NULL;
 
     *value = NULL;
     if (strlen(text) != length)
         return fail(error, "a NUL at byte %zu", strlen(text));
+    if (strstr(text, "\\ud") || strstr(text, "\\uD")) {
+        spelled = spell_out_pairs(text);
+        text = spelled->str;
+        length = spelled->len;
+    }
     if (!has_long_digit_run(text))
         return parse_strictly(text, length, value, error);
     disguised = disguise_long_integers(text);
@@ -97,6 +145,29 @@ bool json_parse(const char *text, size_t length, json_object **value, GError **e
         return false;
     json_c_visit(*value, 0, drop_disguise, NULL);
     return true;
+}
+
+GString *json_prune(const char *text, int level)
+{
+    GString *out = g_string_new(NULL);
+    int depth = 0, deepest = 0;
+    size_t start = 0;
+
+    for (size_t length; *text; text += length) {
+        bool opens = *text == '[' || *text == '{', closes = *text == ']' || *text == '}';
+
+        if (opens && depth == level) {
+            start = out->len;
+            deepest = 0;
+        }
+        depth += opens - closes;
+        deepest = MAX(deepest, depth);
+        length = token_length(text);
+        g_string_append_len(out, text, (gssize)length);
+        if (closes && depth == level && deepest >= JSON_DEEPEST)
+            g_string_append(g_string_truncate(out, start), "\"" JSON_PRUNED "\"");
+    }
+    return out;
 }
 
 json_object *json_from(const char *text)

@@ -19,6 +19,16 @@ bool json_parse(const char *text, size_t length, json_object **value, GError **e
 /* The code of json_parse's error for text that is nested deeper than JSON_DEEPEST. */
 #define JSON_TOO_DEEP json_tokener_error_depth
 
+/* Reads \uXXXX, or a surrogate pair of them. Returns its length, or 0 if the text has none. */
+size_t json_read_escape(const char *text, gunichar *character);
+
+/*
+ * A copy of the text in which each value within `level` containers is the string JSON_PRUNED, if it
+ * goes deeper than JSON_DEEPEST. The rest of such a document can then be read.
+ */
+#define JSON_PRUNED "lockstep:nested-too-deep"
+GString *json_prune(const char *text, int level);
+
 /* For text that Lockstep or PostgreSQL wrote: NULL when it is NULL or cannot be read. */
 json_object *json_from(const char *text);
 

@@ -141,6 +141,17 @@ const char *camunda8_key(json_object *item, const char *name)
     return json_object_get_string(json_member(item, name));
 }
 
+static char *find_pruned(json_object *variables)
+{
+    json_object_object_foreach (variables, name, value) {
+        if (json_object_is_type(value, json_type_string) &&
+            same(json_object_get_string(value), JSON_PRUNED))
+            return g_strdup_printf("the variable %s is nested more than %d deep", name,
+                                   JSON_DEEPEST);
+    }
+    return NULL;
+}
+
 static void read_job(json_object *item, struct fetched_job *fetched)
 {
     const char *tenant = json_string(item, "tenantId");
@@ -160,6 +171,7 @@ static void read_job(json_object *item, struct fetched_job *fetched)
     fetched->variables = object_or_empty(item, "variables");
     fetched->start_event = g_strdup(json_string(fetched->variables, START_MARKER));
     json_object_object_del(fetched->variables, START_MARKER);
+    fetched->problem = find_pruned(fetched->variables);
     fetched->headers = object_or_empty(item, "customHeaders");
     read_listener(item, fetched);
 }
@@ -261,6 +273,7 @@ static void deploy(struct engine *engine, const struct resource *resource, engin
 const struct dialect camunda8 = {
     .base_suffix = "/v2",
     .anonymous_locks = true,
+    .variables_level = 4,
     .probe = probe,
     .fetch = fetch,
     .read_job = read_job,

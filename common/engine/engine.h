@@ -80,6 +80,7 @@ struct dialect {
     bool shares_polls;       /* one fetch can ask for several job types */
     bool anonymous_locks;    /* a renewal also works on another worker's lock */
     bool siblings_conflict;  /* outcomes within one instance must go one at a time */
+    int variables_level;     /* the containers around a variable in a fetch's reply, if plain */
 
     /* Checks that the engine answers us and is one that we can work with. */
     void (*probe)(struct engine *engine, engine_done *done, void *arg);

@@ -77,11 +77,24 @@ static enum verdict classify_error(struct call *call, long status, struct engine
     return verdict;
 }
 
+/* One variable that is nested too deep must not make the jobs beside it unreadable. */
+static bool read_body(const struct call *call, const GString *text, json_object **body)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) pruned = NULL;
+
+    if (text->len == 0 || json_parse(text->str, text->len, body, &error))
+        return true;
+    if (error->code != JSON_TOO_DEEP || !call->request.variables_level)
+        return false;
+    pruned = json_prune(text->str, call->request.variables_level);
+    return json_parse(pruned->str, pruned->len, body, NULL);
+}
+
 static void judge_answer(struct call *call, const struct http_reply *http,
                          struct engine_reply *reply)
 {
-    bool readable =
-        http->body->len == 0 || json_parse(http->body->str, http->body->len, &reply->body, NULL);
+    bool readable = read_body(call, http->body, &reply->body);
 
     if (http->status / 100 != 2) {
         reply->verdict = classify_error(call, http->status, reply);
@@ -178,7 +191,8 @@ void engine_send_fetch(struct engine *engine, const char *path, json_object *bod
                     .timeout = fetch->wait ? fetch->wait + engine->config->poll_grace : 0,
                     .only_once = true,
                     .simple = true,
-                    .inspect = inspect},
+                    .inspect = inspect,
+                    .variables_level = engine->dialect->variables_level},
                 done, arg);
 }
 

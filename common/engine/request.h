@@ -19,6 +19,8 @@ struct engine_request {
     /* Looks at a successful reply. It may set a new body, or a verdict and a summary. */
     void (*inspect)(struct engine *engine, struct engine_reply *reply);
 
+    int variables_level; /* for a fetch, the dialect's */
+
     bool text; /* a successful reply is no JSON, and its body becomes one string */
 };
 

@@ -4,13 +4,74 @@
 
 #include <json_pointer.h>
 
-static bool has_escaped_nul(const char *text)
+/* PostgreSQL's numeric holds every number within these. */
+#define MOST_DIGITS 6000
+#define MOST_EXPONENT_DIGITS 4
+
+/* The checks move *at past what they read, and say what is wrong with it, or NULL. */
+static const char *check_string(const char **at)
 {
-    for (const char *at = strchr(text, '\\'); at && at[1]; at = strchr(at + 2, '\\')) {
-        if (g_str_has_prefix(at, "\\u0000"))
-            return true;
+    for (++*at; **at != '"';) {
+        gunichar character;
+        size_t length = json_read_escape(*at, &character);
+
+        if ((unsigned char)**at < ' ')
+            return "a control character that is not escaped";
+        if (length && character == 0)
+            return "a NUL character";
+        if (length && !g_unichar_validate(character))
+            return "half of a surrogate pair";
+        *at += MAX(length, **at == '\\' ? 2 : 1);
     }
-    return false;
+    ++*at;
+    return NULL;
+}
+
+static bool skip_digits(const char **at, size_t most)
+{
+    size_t count = strspn(*at, "0123456789");
+
+    *at += count;
+    return count > 0 && count <= most;
+}
+
+static const char *check_number(const char **at)
+{
+    bool good;
+
+    *at += **at == '-';
+    good = skip_digits(at, **at == '0' ? 1 : MOST_DIGITS);
+    if (good && **at == '.') {
+        ++*at;
+        good = skip_digits(at, MOST_DIGITS);
+    }
+    if (good && (**at == 'e' || **at == 'E')) {
+        *at += (*at)[1] == '+' || (*at)[1] == '-' ? 2 : 1;
+        good = skip_digits(at, MOST_EXPONENT_DIGITS);
+    }
+    return good ? NULL : "a malformed value or too long a number";
+}
+
+static const char *check_token(const char **at)
+{
+    size_t plain = strspn(*at, "{}[],: \t\r\n");
+
+    if (!plain && strchr("tfn", **at)) /* true, false or null */
+        plain = strspn(*at, "truefalsn");
+    *at += plain;
+    if (plain)
+        return NULL;
+    return **at == '"' ? check_string(at) : check_number(at);
+}
+
+/* What json-c has let pass and jsonb would not, so that the event would die and block its key. */
+static const char *find_unstorable(const char *text)
+{
+    const char *problem = g_utf8_validate(text, -1, NULL) ? NULL : "bytes that are not UTF-8";
+
+    while (*text && !problem)
+        problem = check_token(&text);
+    return problem;
 }
 
 static int depth_of(json_object *value)
@@ -36,7 +97,7 @@ static int depth_of(json_object *value)
 
 enum body_verdict body_parse(const char **text, size_t length, json_object **body, GError **error)
 {
-    const char *start = text_without_mark(*text);
+    const char *start = text_without_mark(*text), *unstorable;
     g_autoptr(GError) cause = NULL;
 
     length -= (size_t)(start - *text);
@@ -48,8 +109,8 @@ enum body_verdict body_parse(const char **text, size_t length, json_object **bod
     }
     if (cause)
         (void)fail(error, "the body is not valid JSON: %s", cause->message);
-    else if (has_escaped_nul(start))
-        (void)fail(error, "the body holds a NUL character, which PostgreSQL cannot store");
+    else if ((unstorable = find_unstorable(start)))
+        (void)fail(error, "the body holds %s, which PostgreSQL cannot store", unstorable);
     return *error ? BODY_BROKEN : BODY_GOOD;
 }
 

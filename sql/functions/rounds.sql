@@ -4,6 +4,14 @@ create or replace function lockstep.milliseconds(p_span interval)
 returns bigint language sql immutable
 as $$ select (date_part('epoch', $1) * 1000)::bigint $$;
 
+-- For the times of outbox_queue, where an application can put one that cannot be subtracted.
+create or replace function lockstep.milliseconds(p_from timestamptz, p_to timestamptz)
+returns bigint language sql immutable
+as $$
+    select lockstep.milliseconds(case when isfinite($1) and isfinite($2) then $2 - $1
+        when $2 > $1 then interval '365 days' when $2 <= $1 then interval '0' end)
+$$;
+
 -- Takes the lock that makes enqueuers notify. The round that follows finds what came before it.
 create or replace function lockstep.outbox_doze(p_wanted boolean)
 returns void language plpgsql
@@ -106,8 +114,8 @@ begin
         'id', e.id, 'key', e.key, 'siding', e.siding, 'position', e.position, 'claims', e.claims,
         'kind', e.kind, 'name', e.name, 'business_id', e.business_id, 'tenant', e.tenant,
         'correlation_id', e.correlation_id, 'options', e.options, 'status', e.status, 'attempts', e.attempts, 'doubts', e.doubts,
-        'progress', e.progress, 'age', lockstep.milliseconds(v_now - e.first_claimed_at),
-        'ttl', lockstep.milliseconds(e.expires_at - v_now),
+        'progress', e.progress, 'age', lockstep.milliseconds(e.first_claimed_at, v_now),
+        'ttl', lockstep.milliseconds(v_now, e.expires_at),
         'link', case when v_link.event_id is not null then json_build_object(
             'id', v_link.event_id, 'engine', v_link.engine, 'state', v_link.state,
             'instance', v_link.instance_id,
@@ -266,8 +274,8 @@ begin
             end if;
         end loop;
         facts := json_build_object(
-            'since', date_part('epoch', least(v_first, v_began - interval '50ms')) - 0.001,
-            'wait', lockstep.milliseconds(v_first - v_began),
+            'since', greatest(date_part('epoch', least(v_first, v_began - interval '50ms')), 1) - 0.001,
+            'wait', lockstep.milliseconds(v_began, v_first),
             'scan_us', lockstep.milliseconds(v_scan * 1000),
             'swept', v_want.since is null, 'busy', coalesce(v_first <= v_began, false),
             'dozing', not v_busy and current_setting('lockstep.dozing', true) = 'true');
@@ -298,7 +306,7 @@ begin
         'targets', (select json_agg(counts) from (
             select target, count(*), count(*) filter (where status = 'waiting') as parked,
                 lockstep.milliseconds(
-                clock_timestamp() - min(greatest(enqueued_at, not_before))) as oldest
+                min(greatest(enqueued_at, not_before)), clock_timestamp()) as oldest
             from lockstep.outbox_queue group by target) as counts));
 end
 $$;

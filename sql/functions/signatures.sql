@@ -125,16 +125,20 @@ as $$
         'optional', place > p_function.pronargs - p_function.pronargdefaults,
         'before', case
             when kind = 'bytes' then 'decode('
+            when is_whole then '(select x from jsonb_to_record(jsonb_build_object(''x'', regexp_replace('
             when kind in ('array', 'composite')
                 then '(select x from jsonb_to_record(jsonb_build_object(''x'', '
             else '' end,
         'after', case
             when kind = 'bytes' then format('::text, ''base64'')::%s', type_name)
+            when is_whole -- 7.0 is 7, as it is for a single integer
+                then format('::jsonb::text, ''[.]0+(?![0-9])'', '''', ''g'')::jsonb)) as t (x %s))', type_name)
             when kind in ('array', 'composite') then format('::jsonb)) as t (x %s))', type_name)
             else '::' || type_name end) order by place), '[]')
     -- The catalog's own name: a cast to "character" would cut the value to one letter.
     from (select name, lockstep.type_kind(type) as kind, row_number() over (order by n) as place,
-                 format('%s.%I', typnamespace::regnamespace, typname) as type_name
+                 format('%s.%I', typnamespace::regnamespace, typname) as type_name,
+                 type = any ('{smallint[], integer[], bigint[]}'::regtype[]) as is_whole
           from lockstep.function_arguments(p_function) join pg_type on pg_type.oid = type
           where is_input) as inputs
 $$;

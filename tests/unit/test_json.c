@@ -45,12 +45,37 @@ static void limits_nesting(void **state)
     assert_false(parses_nested(1000000));
 }
 
+static void reads_every_surrogate_pair(void **state)
+{
+    g_autoptr(json_object) spelled = json_from("\"\\\\ud876\\\\udc00\"");
+
+    for (gunichar character = 0x10000; character <= 0x10FFFF; character += 0x101) {
+        g_autofree char *text = g_strdup_printf("\"\\u%04X\\u%04x\"", 0xD7C0 + (character >> 10),
+                                                0xDC00 + (character & 0x3FF));
+        g_autoptr(json_object) value = json_from(text);
+
+        assert_int_equal(g_utf8_get_char(json_object_get_string(value)), character);
+    }
+    assert_string_equal(json_object_get_string(spelled), "\\ud876\\udc00");
+}
+
+static void prunes_only_what_is_too_deep(void **state)
+{
+    g_autofree char *open = g_strnfill(JSON_DEEPEST, '['), *close = g_strnfill(JSON_DEEPEST, ']');
+    g_autofree char *text = g_strconcat("[[\"[\"],", open, close, ",{\"a\":[1]}]", NULL);
+    g_autoptr(GString) pruned = json_prune(text, 1);
+
+    assert_string_equal(pruned->str, "[[\"[\"],\"" JSON_PRUNED "\",{\"a\":[1]}]");
+}
+
 int test_json(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_no_number),
         cmocka_unit_test(refuses_what_is_not_one_document),
         cmocka_unit_test(limits_nesting),
+        cmocka_unit_test(reads_every_surrogate_pair),
+        cmocka_unit_test(prunes_only_what_is_too_deep),
     };
 
     return cmocka_run_group_tests_name("json", tests, NULL, NULL);
