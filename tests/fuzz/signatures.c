@@ -15,20 +15,20 @@ enum line {
     LINES
 };
 
-static const char *request[LINES];
+static const char *sent[LINES];
 
 /* These two stand in for the HTTP server. */
-const char *request_header(struct evhttp_request *unused, const char *name)
+const char *request_header(struct evhttp_request *request, const char *name)
 {
     if (same(name, "webhook-timestamp"))
-        return request[TIMESTAMP];
-    return request[same(name, "webhook-id") ? ID : PROOF];
+        return sent[TIMESTAMP];
+    return sent[same(name, "webhook-id") ? ID : PROOF];
 }
 
-const char *request_body(struct evhttp_request *unused, size_t *length)
+const char *request_body(struct evhttp_request *request, size_t *length)
 {
-    *length = strlen(or_else(request[BODY], ""));
-    return or_else(request[BODY], "");
+    *length = strlen(or_else(sent[BODY], ""));
+    return or_else(sent[BODY], "");
 }
 
 static bool passes(int auth, const char *secret)
@@ -42,16 +42,16 @@ static bool passes(int auth, const char *secret)
 static void check_true_proofs(const char *secret)
 {
     size_t length;
-    const char *body = request_body(NULL, &length), *noise = request[PROOF];
-    const char *time = or_else(request[TIMESTAMP], "");
+    const char *body = request_body(NULL, &length), *noise = sent[PROOF];
+    const char *time = or_else(sent[TIMESTAMP], "");
     g_autofree char *digest = hmac_sign(secret, strlen(secret), "", body, length, AS_HEX);
     g_autofree char *hmac = g_strjoin(",", digest, noise, NULL);
-    g_autofree char *signature = webhook_sign(secret, or_else(request[ID], ""), time, body, length);
+    g_autofree char *signature = webhook_sign(secret, or_else(sent[ID], ""), time, body, length);
     g_autofree char *webhook = g_strjoin(" ", signature, noise, NULL);
 
-    request[PROOF] = hmac;
+    sent[PROOF] = hmac;
     g_assert_true(passes(SENDER_HMAC, secret));
-    request[PROOF] = webhook;
+    sent[PROOF] = webhook;
     if (passes(SENDER_STANDARD_WEBHOOKS, secret))
         g_assert_true(g_regex_match_simple("\\A[-+]?[0-9]+\\z", time, G_REGEX_RAW, 0));
     else
@@ -69,7 +69,7 @@ void fuzz(const char *bytes, size_t length)
     g_autofree char *trace = traceparent_continue(*lines);
 
     for (unsigned i = 0; i < LINES; i++)
-        request[i] = i < g_strv_length(lines) ? lines[i] : NULL;
+        sent[i] = i < g_strv_length(lines) ? lines[i] : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++)
         g_assert_false(passes(schemes[i], secret));
     g_assert_null(sender_name(NULL, tokens));
