@@ -8,14 +8,15 @@
 
 #define FILTERS                                                                                    \
     "($3::text is null or status = $3) and ($4::text is null or business_id = $4) "                \
-    "and ($5::text is null or %2$s = $5) and ($6::text[] is null or %3$s = any ($6::%4$s[])) "
+    "and ($5::text is null or %2$s = $5) and ($6::text[] is null or %3$s = any ($6::%4$s[])) "     \
+    "and %5$s "
 
 /* Those that need a person come first among the unfinished, and the latest among the rest. */
 #define LIST                                                                                       \
     "select to_jsonb(e) - 'body' || jsonb_build_object('why', why, 'blocks', blocks) from ("       \
     "select * from lockstep.%1$s_events where " FILTERS "and ($1 or finished_at is null) "         \
     "order by finished_at desc, status not in ('dead', 'unknown'), position limit $2) as e "       \
-    "left join lateral %5$s as x on finished_at is null order by position"
+    "left join lateral %6$s as x on finished_at is null order by position"
 
 #define REPAIR                                                                                     \
     "with chosen as materialized (select e from lockstep.%1$s_events e where " FILTERS             \
@@ -25,7 +26,8 @@
 
 static const struct box {
     const char *name;
-    const char *filter, *id, *id_type; /* columns */
+    const char *filter, *id, *id_type;       /* columns */
+    const char *unfinished, *of_business_id; /* conditions that an index answers */
     const char *explain;
     const char *statuses[10];
     const char *listed[10], *repaired[8];
@@ -33,6 +35,8 @@ static const struct box {
             "key",
             "id",
             "uuid",
+            "finished_at is null",
+            "business_id = $4",
             "lockstep.outbox_explain(coalesce('engine:' || engine, 'destination:' || destination), "
             "key, position)",
             {"pending", "waiting", "accepted", "delivered", "expired", "late", "unknown", "dead",
@@ -43,6 +47,9 @@ static const struct box {
            "source",
            "event_id",
            "text",
+           "(source, event_id) in (select source, event_id from lockstep.inbox_queue "
+           "union select source, event_id from lockstep.inbox_records where unreadable)",
+           "coalesce(business_id, correlation_key, event_id) collate \"C\" = $4",
            "lockstep.inbox_explain(e)",
            {"pending", "processed", "ignored", "dead", "skipped"},
            {"source", "event_id", "business_id", "status", "attempts", "blocks", "why", "detail"},
@@ -53,10 +60,23 @@ static bool has_filter(const struct invocation *invocation)
     return invocation->status || invocation->business_id || invocation->key || invocation->source;
 }
 
+/* A condition that follows from the filters, and spares a look at every finished event. */
+static const char *shortcut(const struct box *box, const struct invocation *invocation)
+{
+    static const char *const unfinished[] = {"pending", "waiting", "dead", NULL};
+
+    if (invocation->business_id)
+        return box->of_business_id;
+    if (invocation->status)
+        return g_strv_contains(unfinished, invocation->status) ? box->unfinished : "true";
+    return invocation->all || has_filter(invocation) || invocation->arguments[0] ? "true"
+                                                                                 : box->unfinished;
+}
+
 static bool list(const struct box *box, const struct invocation *invocation, GError **error)
 {
-    g_autofree char *sql =
-        g_strdup_printf(LIST, box->name, box->filter, box->id, box->id_type, box->explain);
+    g_autofree char *sql = g_strdup_printf(LIST, box->name, box->filter, box->id, box->id_type,
+                                           shortcut(box, invocation), box->explain);
     const char *values[] = {invocation->all || has_filter(invocation) ? "t" : "f",
                             NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT),
                             invocation->status,
@@ -91,7 +111,8 @@ static bool repair(const struct box *box, const struct invocation *invocation, c
                    GError **error)
 {
     size_t named = g_strv_length(invocation->arguments);
-    g_autofree char *sql = g_strdup_printf(REPAIR, box->name, box->filter, box->id, box->id_type);
+    g_autofree char *sql = g_strdup_printf(REPAIR, box->name, box->filter, box->id, box->id_type,
+                                           shortcut(box, invocation));
     g_autofree char *ids = repair_ids(invocation, named);
     const char *values[] = {invocation->status, invocation->business_id,
                             or_else(invocation->key, invocation->source), ids, action};

@@ -18,11 +18,12 @@ static json_object *read_findings(const struct invocation *invocation, PGconn *c
     static const char sql[] =
         "select to_jsonb(f) from (select * from lockstep.findings where ($1::text is null "
         "or status = $1) and ($2::text is null or kind = $2) and ($3::text is null "
-        "or business_id = $3) and ($4 or status <> 'resolved') order by status = 'resolved', "
+        "or business_id = $3) and ($4 or resolved_at is null) order by status = 'resolved', "
         "status <> 'open', severity <> 'critical', id desc limit $5) as f order by id";
-    const char *values[] = {invocation->status, invocation->kind, invocation->business_id,
-                            invocation->all || invocation->status ? "t" : "f",
-                            NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
+    const char *values[] = {
+        invocation->status, invocation->kind, invocation->business_id,
+        (invocation->status ? same(invocation->status, "resolved") : invocation->all) ? "t" : "f",
+        NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
 
     return database_objects(connection, sql, G_N_ELEMENTS(values), values, error);
 }
@@ -67,7 +68,8 @@ bool command_findings_ack(const struct invocation *invocation, GError **error)
 {
     static const char sql[] =
         "with chosen as materialized (select f from lockstep.findings f where "
-        "(id = any ($3::bigint[]) or $3 is null and status = 'open') and ($4::text is null "
+        "(id = any ($3::bigint[]) or $3 is null and status = 'open' and resolved_at is null) and "
+        "($4::text is null "
         "or kind = $4) and ($5::text is null or business_id = $5) order by id) "
         "select to_jsonb(f) || to_jsonb(r) from chosen, lateral (select "
         "lockstep.finding_repair('ack', f, " OPERATOR_AND_REASON ") as refusal) as r";

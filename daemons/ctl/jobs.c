@@ -6,14 +6,14 @@
 
 static const struct listing {
     const char *view;
-    const char *time;
+    const char *order;
     const char *columns[10];
 } processed = {"processed_jobs",
                "processed_at",
                {"processed_at", "job_type", "business_id", "job_id", "outcome", "replays",
                 "engine_answer", "engine_detail"}},
   failed = {"job_failures",
-            "failed_at",
+            "reference",
             {"reference", "failed_at", "job_type", "business_id", "job_id", "retries", "sqlstate",
              "message", "detail"}};
 
@@ -24,10 +24,11 @@ bool command_jobs(const struct invocation *invocation, GError **error)
                             NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
     g_autofree char *sql = g_strdup_printf(
         "select row_to_json(latest) from (select * from lockstep.%1$s "
-        "where ($1::text is null or job_type = $1) and ($2::text is null or business_id = $2) "
+        "where ($1::text is null or job_type = $1) and ($2::text is null or business_id = $2 "
+        "and coalesce(business_id, instance_id) collate \"C\" = $2) "
         "and ($3::text is null or job_id = $3) order by %2$s desc limit $4) as latest "
         "order by %2$s",
-        listing->view, listing->time);
+        listing->view, listing->order);
     g_autoptr(PGconn) connection = database_connect(invocation->config, error);
     g_autoptr(json_object) jobs =
         connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;

@@ -5,6 +5,10 @@
 
 #define INTERVAL 40
 
+/* Once nobody has waited for a while, so that an idle host costs next to nothing. */
+#define QUIET_INTERVAL 100
+#define QUIET_AFTER MINUTE
+
 enum {
     COLUMN_TOKEN,
     COLUMN_ENGINE,
@@ -18,7 +22,7 @@ static struct pg_session *session;
 static GPtrArray *watches;
 static json_object *sightings;
 static struct timer rest;
-static int64_t began;
+static int64_t began, quiet_at;
 
 static void on_sighting(json_object *sighting)
 {
@@ -55,7 +59,9 @@ static void on_waits(void *arg, const struct pg_reply *reply)
         if (reply->status == PG_COMMITTED && watch_is_free(watch))
             hand_out(watch, reply->result);
     }
-    timer_start(&rest, MAX(INTERVAL, loop_now() - began));
+    if (reply->status == PG_COMMITTED && PQntuples(reply->result) > 0)
+        quiet_at = began + QUIET_AFTER;
+    timer_start(&rest, MAX(began < quiet_at ? INTERVAL : QUIET_INTERVAL, loop_now() - began));
     on_stored(NULL, reply);
 }
 

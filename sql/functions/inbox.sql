@@ -27,10 +27,10 @@ begin
         forward jsonb, body text)
     loop
         insert into lockstep.inbox_records as r (source, event_id, event_type, business_id,
-            correlation_key, correlation_id, status, detail, forward, body)
+            correlation_key, correlation_id, status, detail, forward, body, unreadable)
         values (e.source, e.event_id, e.event_type, e.business_id, e.correlation_key, e.correlation_id,
             case when e.problem is null then 'pending' else 'dead' end, e.problem, e.forward,
-            decode(e.body, 'base64'))
+            decode(e.body, 'base64'), e.problem is not null)
         on conflict (source, event_id) do update set duplicates = r.duplicates + 1
         returning position, duplicates into v_position, v_duplicates;
         if v_duplicates = 0 and e.problem is null then

@@ -1,14 +1,17 @@
 -- Reads a handler's signature from the catalog, and writes the pieces of SQL that call it.
--- All quoting of users' names happens here.
+-- All quoting of users' names happens here. The long queries are in PL/pgSQL, which plans them once
+-- for all handlers.
 
 create or replace function lockstep.variable_name(p_name text, p_camel boolean)
-returns text language sql immutable
+returns text language plpgsql immutable
 as $$
-    select case when not p_camel then p_name else (
+begin
+    return (select case when not p_camel then p_name else (
         select string_agg(case when n = 1 then word else upper(left(word, 1)) || substr(word, 2) end,
                           '' order by n)
         from regexp_split_to_table(regexp_replace(p_name, '^(p_|_+)(?=.)', ''), '_+')
-            with ordinality as words (word, n)) end
+            with ordinality as words (word, n)) end);
+end
 $$;
 
 -- How values of a type travel. A domain counts as its base type.
@@ -72,9 +75,10 @@ $$;
 
 create or replace function lockstep.function_problem(
     p_function pg_proc, p_camel boolean, p_use text)
-returns text language sql stable
+returns text language plpgsql stable
 as $$
-    select case
+begin
+    return (select case
         when p_function.prokind = 'p'
             then 'is a procedure, which could commit halfway; make it a function'
         when p_function.prokind <> 'f' then 'is an aggregate or a window function'
@@ -111,14 +115,16 @@ as $$
         else (select format('has two results for the variable %s', variable)
               from lockstep.function_results(p_function),
                    lockstep.variable_name(name, p_camel) as variable
-              group by variable having count(*) > 1 limit 1) end
+              group by variable having count(*) > 1 limit 1) end);
+end
 $$;
 
 -- For each input: its variable, and the SQL that goes before and after its parameter.
 create or replace function lockstep.describe_inputs(p_function pg_proc, p_camel boolean)
-returns jsonb language sql stable
+returns jsonb language plpgsql stable
 as $$
-    select coalesce(jsonb_agg(jsonb_build_object(
+begin
+    return (select coalesce(jsonb_agg(jsonb_build_object(
         'name', quote_ident(name),
         'variable', lockstep.variable_name(name, p_camel),
         'kind', kind,
@@ -140,16 +146,18 @@ as $$
                  format('%s.%I', typnamespace::regnamespace, typname) as type_name,
                  type = any ('{smallint[], integer[], bigint[]}'::regtype[]) as is_whole
           from lockstep.function_arguments(p_function) join pg_type on pg_type.oid = type
-          where is_input) as inputs
+          where is_input) as inputs);
+end
 $$;
 
 -- The select list "types, outcome, variables, error_code, error_message" over the row r. For
 -- "apply" there is also the row "given": the result that r is laid over.
 create or replace function lockstep.describe_result(
     p_function pg_proc, p_camel boolean, p_use text)
-returns text language sql stable
+returns text language plpgsql stable
 as $$
-    with results as (
+begin
+    return (with results as (
         select lockstep.variable_name(name, p_camel) as variable, lockstep.type_kind(type) as kind,
                source, n
         from lockstep.function_results(p_function)
@@ -194,7 +202,8 @@ as $$
     from (values (true, 'given.kind', $v$coalesce(given.variables, '{}') || $v$,
                   'given.error_code, given.message'),
                  (false, $v$'complete'$v$, '', 'null, null')) as base (applies, kind, variables, error)
-    where base.applies = (p_use = 'apply')
+    where base.applies = (p_use = 'apply'));
+end
 $$;
 
 -- The functions that a name in the config stands for. Raises if it is not a name.
@@ -211,7 +220,7 @@ $$;
 -- Either {"problem"}, or all that the executor needs to build the call.
 create or replace function lockstep.describe_function(p_name text, p_camel boolean, p_use text)
 returns jsonb language plpgsql stable
-set jit = off
+set jit = off set plan_cache_mode = force_generic_plan
 as $$
 declare
     v_functions pg_proc[];
@@ -264,9 +273,11 @@ $$;
 -- Arguments that the body compares with a column of the same name. SQL reads both sides as the
 -- column, so the condition holds for every row; PL/pgSQL refuses it when it first runs.
 create or replace function lockstep.shadowed_arguments(p_name text)
-returns setof text language sql stable
+returns setof text language plpgsql stable
+set jit = off set plan_cache_mode = force_generic_plan
 as $$
-    select distinct a.name
+begin
+    return query select distinct a.name
     from lockstep.find_functions(p_name) as f,
         lateral (select regexp_replace(coalesce(pg_get_function_sqlbody(f.oid), f.prosrc),
                      $re$--[^\n]*|/\*(?:[^*]|\*(?!/))*\*/|'[^']*'|"$re$, '', 'g')) as body (text),
@@ -280,5 +291,6 @@ as $$
         and (sides[1] is null or sides[2] is null or sides[1] = sides[2])
         and not coalesce(f.proname || '.' in (lower(sides[1]), lower(sides[2])), false)
         and exists (select from pg_attribute join pg_class on pg_class.oid = attrelid
-                    where attname = a.name and strpos(lower(body.text), lower(relname)) > 0)
+                    where attname = a.name and strpos(lower(body.text), lower(relname)) > 0);
+end
 $$;

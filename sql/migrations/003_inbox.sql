@@ -26,6 +26,7 @@ create table lockstep.inbox_records (
     finished_at timestamptz,
     attempts integer not null default 0,
     duplicates integer not null default 0,
+    unreadable boolean not null default false, -- dead from the start, and so never in the queue
     source text collate "C",
     event_id text collate "C",
     event_type text,
@@ -38,6 +39,8 @@ create table lockstep.inbox_records (
     body bytea not null,
     primary key (source, event_id)
 );
+
+create index inbox_records_unreadable on lockstep.inbox_records (source, event_id) where unreadable;
 
 -- Those that are still to run, or that are dead and hold back their key.
 create table lockstep.inbox_queue (

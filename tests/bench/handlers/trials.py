@@ -23,7 +23,7 @@ class Sizes:
 
 
 @contextmanager
-def _handler(trial: Trial) -> Iterator[dict[str, str]]:
+def run_handler(trial: Trial) -> Iterator[dict[str, str]]:
     """The job type's settings, with its service running."""
     if trial == SQL:
         yield {"sql": HANDLER}
@@ -52,7 +52,7 @@ class Trials:
 
         @contextmanager
         def worker(assignment: Assignment) -> Iterator[int]:
-            with _handler(trial) as settings:
+            with run_handler(trial) as settings:
                 sections: Sections = {
                     "database": {"conninfo": assignment.database.conninfo, "pool": POOL},
                     "engine": {"type": dialect, "url": assignment.engine_url},

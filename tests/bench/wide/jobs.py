@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import endless
 from bench.handlers import rows as kinds
-from bench.handlers.trials import _handler as run_handler
+from bench.handlers.trials import run_handler
 from bench.wide.scenes import Input, Scene
 from bench.work import JOB_TYPE, Template
 from bench.workers import Assignment, run_lockstepd
