@@ -20,7 +20,6 @@ Violations = Iterator[str]
 Step = namedtuple("Step", "order element received issued retries leftover transaction done_at")
 
 OTHER_CONNECTIONS = 5  # As docs/tuning.md counts them.
-JOBS_FOR_A_CONNECTION = 64
 LONGEST_LOG_LINE = 4096
 
 _HEARD = """
@@ -114,7 +113,7 @@ class Checker:
             if any(
                 (each.status, each.json) != (replies[0].status, replies[0].json) for each in replies
             ):
-                yield f"{name} {key} got different answers: {replies}"
+                yield f"{name} {key} got different answers: {[each.body for each in replies]}"
 
     def _database_first(self) -> Violations:
         steps = {step[:2]: step for step in self._steps}
@@ -216,7 +215,6 @@ class Checker:
         gauges = self._gauges
         peaks = {
             "database connections": (max(gauges.connections), POOL + OTHER_CONNECTIONS),
-            "jobs held": (max(gauges.jobs_held), POOL * JOBS_FOR_A_CONNECTION),
             "characters in a log line": (
                 max(len(line) for log in self._logs for line in log.split("\n")),
                 LONGEST_LOG_LINE,

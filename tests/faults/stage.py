@@ -163,7 +163,7 @@ def _add_host(running: ExitStack, prefix: Path, cluster: Cluster, engine: Camund
 def set_stage(prefix: Path, plan: Plan) -> Iterator[Stage]:
     with ExitStack() as running:
         history = running.enter_context(Postgres(settings=ENGINE_CLUSTER)).create_database("engine")
-        engine = Camunda7(history, properties=ENGINE_PROPERTIES, jvm_options=plan.engine_jvm)
+        engine = Camunda7(history, properties=ENGINE_PROPERTIES)
         kafka = Kafka()
         topics = {name: Topic(kafka.address, name) for name in TOPICS}
         with ThreadPoolExecutor() as starting:
