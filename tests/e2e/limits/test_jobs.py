@@ -121,15 +121,16 @@ def test_a_program_whose_line_never_ends(app):
 
 
 @pytest.mark.parametrize("dialect", ["camunda8"])
-def test_a_value_in_a_log_line_is_cut_between_characters(app, lockstep):
+def test_the_length_of_a_business_id_and_of_a_value_in_a_log_line(app, lockstep):
     work = app.serve(function(""), business_id="order")
 
-    for order in ("é" * 256, "🙂" * 1000):
+    for order in ("🙂" * 128, "🙂" * 255):
         work.run({"order": order})
+    assert "255 characters" in incident_of(work, work.start({"order": "x" * MIB}))
 
     lockstep.stop()
     whole, cut = (event["business_id"] for event in lockstep.events("job_committed"))
-    assert (whole, cut) == ("é" * 256, "🙂" * 127 + "...")
+    assert (whole, cut) == ("🙂" * 128, "🙂" * 127 + "...")
 
 
 @on_both_dialects
