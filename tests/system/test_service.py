@@ -208,9 +208,8 @@ def test_a_secret_that_only_root_may_read_comes_as_a_credential(machine, shop, u
         f"[database]\nconninfo = host={LOOPBACK} port={shop.db.port} dbname=shop user=guarded\n"
         "password_file = database.password\n"
     )
-    unit.override(
-        "[Service]\nLoadCredential=database.password:/etc/lockstep/conf.d/database.password\n"
-    )
+    credential = "LoadCredential=database.password:/etc/lockstep/conf.d/database.password"
+    unit.override(f"[Service]\n{credential}\n")
 
     unit.systemctl("restart")
     unit.systemctl("reload")
@@ -219,6 +218,7 @@ def test_a_secret_that_only_root_may_read_comes_as_a_credential(machine, shop, u
     assert shop.db.value("select count(*) from pg_stat_activity where usename = 'guarded'") > 0
     for pid in unit.children().values():
         assert "CREDENTIALS" not in machine.run(f"cat /proc/{pid}/environ")
+    machine.run(f"systemd-run -q --pipe --collect --uid=lockstep -p {credential} lockstepctl jobs")
 
 
 def test_the_socket_unit_starts_the_service_and_bridges_a_restart(machine, shop, unit):

@@ -26,7 +26,11 @@ def _mirror():
     origin = platform.freedesktop_os_release()["ID"].capitalize()
     found = run("apt-get", "indextargets", *fields, f"Release: {RELEASE}", f"Origin: {origin}")
     assert found, f"apt has no lists for {RELEASE}; run apt-get update"
-    return found.split()[0]
+    mirror = found.split()[0]
+    if mirror.startswith("mirror+file:"):  # As in Debian's cloud images: a file of mirrors.
+        listed = Path(mirror.removeprefix("mirror+file:")).read_text().splitlines()
+        return next(line.split()[0] for line in listed if line.startswith("http"))
+    return mirror
 
 
 def _proxies():
