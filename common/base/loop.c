@@ -8,6 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#define BUSY_TURNS 64
+#define BUSY_SPAN 32
+#define LOG_REST 20
+
 struct offload {
     callback *work;
     callback *done;
@@ -33,10 +37,34 @@ struct event_base *loop_base(void)
     return base;
 }
 
+static void do_nothing(void *arg)
+{
+}
+
+/* A busy loop does not write the log at each of its turns, but every few milliseconds. */
+static void flush_log(void)
+{
+    static struct timer rest;
+    static int64_t turns, counted_at;
+
+    if (!rest.fire)
+        timer_init(&rest, do_nothing, NULL);
+    turns++;
+    if (timer_running(&rest))
+        return;
+    log_flush();
+    if (turns < BUSY_TURNS)
+        return;
+    if (loop_now() - counted_at <= BUSY_SPAN)
+        timer_start(&rest, LOG_REST);
+    turns = 0;
+    counted_at = loop_now();
+}
+
 void loop_run_until(const bool *done)
 {
     while (!*done) {
-        log_flush();
+        flush_log();
         if (event_base_loop(loop_base(), EVLOOP_ONCE) < 0)
             log_fatal(EX_OSERR, "the event loop failed");
     }

@@ -1,5 +1,7 @@
 #include "common/handler/call.h"
 
+#include "common/base/text.h"
+
 #include <math.h>
 
 /* Up to here a double holds every integer. */
@@ -186,8 +188,10 @@ bool call_prepare(struct call *call, const struct job_config *config, const stru
     call_begin(call, config, job);
     add(call, keep(call, audit_context(config, job)));
     add(call, job->correlation_id);
-    if (config->use == USE_JOB)
+    if (config->use == USE_JOB) {
         add(call, call->is_new ? "t" : "f");
+        add(call, text_number(call->receipt, 0));
+    }
     if (job->problem)
         return fail(error, "%s", job->problem);
     call->variables = json_from(job->variables);

@@ -5,7 +5,8 @@
 #include "common/ipc/messages.h"
 
 struct call {
-    bool is_new; /* the caller may set this: a moment ago the job had no record */
+    bool is_new;      /* the caller may set this first: a moment ago the job had no record */
+    char receipt[24]; /* and this afterwards */
     struct pg_statement *statement;
     GPtrArray *values; /* they point into the job, and into what follows */
     json_object *variables;

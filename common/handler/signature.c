@@ -5,9 +5,10 @@
 #define RECORD_JOB(from)                                                                           \
     "insert into lockstep.job_records (engine, job_id, job_type, instance_id, process, "           \
     "definition, element, business_key, business_id, tenant, operation, cluster, correlation_id, " \
-    "types, outcome, variables, error_code, error_message) select $1::text, $2::text, $3::text, "  \
+    "receipt, types, outcome, variables, error_code, error_message) select $1::text, $2::text, "   \
+    "$3::text, "                                                                                   \
     "$4::text, $5::text, $6::text, $7::text, $8::text, $9::text, $10::text, $11::text, "           \
-    "$12::text, $13::text, @ from " from                                                           \
+    "$12::text, $13::text, $17::bigint, @ from " from                                              \
     " where @ and " SET_CONTEXT("$14", "$15") " and ($16 or lockstep.job_is_new($1, $2, $11)) "    \
                                               "returning types, outcome, variables, error_code, "  \
                                               "error_message, lockstep.close_job(@)"
@@ -24,7 +25,7 @@ static const struct use {
     const char *context;
     const char *statement;
 } uses[USES] = {
-    [USE_JOB] = {"job", JOB_PARAMETERS + 3, NULL, RECORD_JOB("@ as r")},
+    [USE_JOB] = {"job", JOB_PARAMETERS + 4, NULL, RECORD_JOB("@ as r")},
     /* clang-format off */
     [USE_EVENT] = {"event", EVENT_PARAMETERS + 2, "lockstep.event_context($1, $4)",
         "select lockstep.finish_event($1, $4, outcome, message), outcome, null, null, null, notes "
@@ -41,8 +42,8 @@ static const struct use {
 };
 
 static const struct use applying = {
-    "apply", JOB_PARAMETERS + 4, NULL,
-    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $17) as given, @ as r")};
+    "apply", JOB_PARAMETERS + 5, NULL,
+    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $18) as given, @ as r")};
 
 #define GIVEN_RESULT "null, given.kind, given.variables, given.error_code, given.message"
 

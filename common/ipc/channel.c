@@ -10,6 +10,9 @@
 #define HEADER sizeof(uint32_t)
 #define READ_SIZE ((size_t)64 * 1024)
 
+#define MOST_LAZY_FRAMES 32
+#define LONGEST_LAZINESS 4
+
 /* Bytes before `done` have been handled or written. */
 struct buffer {
     GString *bytes;
@@ -23,6 +26,8 @@ struct channel {
     struct event readable, writable;
     struct buffer in, out;
     bool greeted;
+    int lazy_frames;
+    struct timer patience;
 };
 
 static void buffer_compact(struct buffer *buffer)
@@ -45,6 +50,7 @@ void channel_flush(struct channel *channel)
 
     if (!channel || channel->out.done == channel->out.bytes->len)
         return;
+    channel->lazy_frames = 0;
     out = &channel->out;
     sent = send(channel->fd, out->bytes->str + out->done, out->bytes->len - out->done,
                 MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -68,24 +74,41 @@ static int append_bytes(void *arg, const char *bytes, size_t length)
     return 0;
 }
 
-void channel_send(struct channel *channel, enum message_type type, const void *body)
+static void append_frame(GString *out, enum message_type type, const void *body)
 {
+    size_t start = out->len;
     msgpack_packer packer;
-    GString *out;
-    size_t start;
     uint32_t length;
 
-    if (!channel)
-        return;
-    out = channel->out.bytes;
-    start = out->len;
-    if (start == channel->out.done)
-        event_active(&channel->writable, EV_WRITE, 0);
     g_string_set_size(out, start + HEADER);
     msgpack_packer_init(&packer, out, append_bytes);
     message_pack(&packer, type, body);
     length = htonl((uint32_t)(out->len - start - HEADER));
     memcpy(out->str + start, &length, HEADER);
+}
+
+void channel_send(struct channel *channel, enum message_type type, const void *body)
+{
+    if (!channel)
+        return;
+    append_frame(channel->out.bytes, type, body);
+    event_active(&channel->writable, EV_WRITE, 0);
+}
+
+void channel_send_lazily(struct channel *channel, enum message_type type, const void *body)
+{
+    if (!channel)
+        return;
+    append_frame(channel->out.bytes, type, body);
+    if (++channel->lazy_frames >= MOST_LAZY_FRAMES)
+        event_active(&channel->writable, EV_WRITE, 0);
+    else if (channel->lazy_frames == 1)
+        timer_start(&channel->patience, LONGEST_LAZINESS);
+}
+
+static void on_patience(void *channel)
+{
+    channel_flush(channel);
 }
 
 static bool handle_frame(struct channel *channel, const char *bytes, size_t length, GError **error)
@@ -180,6 +203,7 @@ struct channel *channel_new(int fd, const struct channel_handlers *handlers, voi
     event_assign(&channel->readable, loop_base(), fd, EV_READ | EV_PERSIST, on_readable, channel);
     event_assign(&channel->writable, loop_base(), fd, EV_WRITE, on_writable, channel);
     event_add(&channel->readable, NULL);
+    timer_init(&channel->patience, on_patience, channel);
     channel_send(channel, MESSAGE_HELLO, &(struct hello){FRAME_VERSION});
     return channel;
 }
@@ -191,6 +215,7 @@ void channel_free(struct channel *channel)
     channel_flush(channel);
     event_del(&channel->readable);
     event_del(&channel->writable);
+    timer_stop(&channel->patience);
     close(channel->fd);
     g_string_free(channel->in.bytes, TRUE);
     g_string_free(channel->out.bytes, TRUE);

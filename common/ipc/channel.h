@@ -26,6 +26,10 @@ void channel_free(struct channel *channel);
 /* Does nothing on a NULL channel, so that senders need not care whether the peer is there. */
 void channel_send(struct channel *channel, enum message_type type, const void *body);
 
+/* Likewise, but it may wait a few milliseconds for company: waking the peer costs more than a
+ * frame. */
+void channel_send_lazily(struct channel *channel, enum message_type type, const void *body);
+
 /* Writes what the socket takes now, before something that this process may not survive. */
 void channel_flush(struct channel *channel);
 

@@ -116,6 +116,7 @@ struct answer {
     const char *job_id;
     const char *answer;
     const char *detail;
+    int64_t receipt;
     int64_t heard_at; /* in microseconds of the monotonic clock, which all processes share */
 };
 
@@ -157,6 +158,7 @@ struct outcome {
     int64_t retries;
     int64_t retry_in;
     int64_t replayed;
+    int64_t receipt; /* of a record that has just been made, or 0 */
 
     /* For a command. The error code of its failure is the SQLSTATE. */
     const char *wait; /* the token */

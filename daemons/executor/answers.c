@@ -4,9 +4,12 @@
 #include "common/child/child.h"
 #include "daemons/executor/dispatch.h"
 
+#include <stdlib.h>
+
 #define BATCH 1000
 #define LONGEST_WAIT 250
 #define MOST_WAITING 20000
+#define LONGEST_RUN 256 /* a longer one would be stored out of line */
 
 static GPtrArray *waiting;
 static struct timer timer;
@@ -22,6 +25,15 @@ void answers_init(void)
 {
     waiting = g_ptr_array_new_with_free_func(g_free);
     timer_init(&timer, on_wait_over, NULL);
+}
+
+int64_t answers_new_receipt(void)
+{
+    static int64_t last;
+
+    if (!last)
+        last = (int64_t)g_random_int() << 30 | g_random_int() >> 2;
+    return ++last;
 }
 
 void answers_add(const struct answer *answer)
@@ -42,6 +54,39 @@ static void on_recorded(void *arg, const struct pg_reply *reply)
     pg_pool_give(executor.pool, g_steal_pointer(&session));
 }
 
+static int by_receipt(const void *a, const void *b)
+{
+    int64_t first = (*(struct answer *const *)a)->receipt,
+            second = (*(struct answer *const *)b)->receipt;
+
+    return (first > second) - (first < second);
+}
+
+static void write_receipts(int64_t now)
+{
+    static struct pg_statement statement = {"select lockstep.record_receipts($1)"};
+    g_autofree struct answer **sorted = g_memdup2(waiting->pdata, writing * sizeof *waiting->pdata);
+    g_autoptr(json_object) runs = json_object_new_array();
+    json_object *ages = NULL;
+
+    qsort(sorted, writing, sizeof *waiting->pdata, by_receipt);
+    for (unsigned i = 0; i < writing; i++) {
+        if (!sorted[i]->receipt)
+            continue;
+        if (!ages || sorted[i]->receipt != sorted[i - 1]->receipt + 1 ||
+            json_length(ages) == LONGEST_RUN) {
+            json_object *run = json_append_object(runs);
+
+            json_set_integer(run, "first", sorted[i]->receipt);
+            json_object_object_add(run, "ages", ages = json_object_new_array());
+        }
+        json_object_array_add(ages,
+                              json_object_new_int64(MIN(now - sorted[i]->heard_at, INT32_MAX)));
+    }
+    if (ages)
+        pg_execute(session, &statement, 1, (const char *[]){json_text(runs)});
+}
+
 static void write_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.record_answers($1, $2, $3, $4, $5)"};
@@ -53,6 +98,8 @@ static void write_batch(void)
     for (unsigned i = 0; i < writing; i++) {
         const struct answer *answer = waiting->pdata[i];
 
+        if (answer->receipt)
+            continue;
         pg_array_append(engines, answer->engine);
         pg_array_append(ids, answer->job_id);
         pg_array_append(answers, answer->answer);
@@ -60,8 +107,10 @@ static void write_batch(void)
         pg_array_append(ages, NUMBER(now - answer->heard_at));
     }
     pg_begin_read_committed(session);
-    pg_execute(session, &statement, 5,
-               (const char *[]){engines->str, ids->str, answers->str, details->str, ages->str});
+    write_receipts(now);
+    if (ids->len > 0)
+        pg_execute(session, &statement, 5,
+                   (const char *[]){engines->str, ids->str, answers->str, details->str, ages->str});
     pg_commit(session, PG_DEADLINE, on_recorded, NULL);
 }
 

@@ -7,6 +7,9 @@
 #include "common/ipc/messages.h"
 
 void answers_init(void);
+/* A number for a record that is about to be made. No other process gives the same. */
+int64_t answers_new_receipt(void);
+
 void answers_add(const struct answer *answer);
 
 /* Takes a free connection if a batch is due. */

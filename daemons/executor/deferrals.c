@@ -44,6 +44,7 @@ static struct timer rest;
 static int64_t interval = FIRST_LOOK, began, resuming;
 static bool any_out, hurried;
 static json_object *unresumed;
+static char *holder;
 
 static const char **kept_field(const struct job *job, size_t index)
 {
@@ -123,6 +124,7 @@ void deferrals_attend(struct task *task)
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         json_set_string(job, kept[i].name, *kept_field(task->job, i));
     json_set_integer(job, "retries", task->job->retries);
+    json_set_string(job, "holder", holder);
     json_set_string(job, "route", task->type->config->route);
     call_begin(&call, task->type->config, task->job);
     call.values->pdata[PARAMETER_OPERATION] = task->operation;
@@ -202,7 +204,7 @@ static json_object *list_handlers(void)
 
 bool deferrals_start(void)
 {
-    static struct pg_statement statement = {"select * from lockstep.due_deferrals($1, $2, $3)"};
+    static struct pg_statement statement = {"select * from lockstep.due_deferrals($1, $2, $3, $4)"};
     g_autoptr(json_object) types = NULL;
     int64_t room = child_peer(ROLE_POLLER) ? MOST_RESUMING - resuming - tasks_resumed() : 0;
 
@@ -217,8 +219,9 @@ bool deferrals_start(void)
     hurried = room <= 0 && any_out && child_peer(ROLE_POLLER);
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
-    pg_query(session, &statement, 3,
-             (const char *[]){json_text(types), NUMBER(MAX(room, 0)), json_text(unresumed)});
+    pg_query(
+        session, &statement, 4,
+        (const char *[]){json_text(types), NUMBER(MAX(room, 0)), json_text(unresumed), holder});
     pg_commit(session, PG_DEADLINE, on_looked, NULL);
     json_object_array_del_idx(unresumed, 0, json_length(unresumed));
     return true;
@@ -264,6 +267,7 @@ static void on_rested(void *arg)
 
 void deferrals_init(void)
 {
+    holder = g_uuid_string_random();
     unresumed = json_object_new_array();
     timer_init(&rest, on_rested, NULL);
 }

@@ -5,6 +5,7 @@
 #include "common/child/child.h"
 #include "common/handler/contract.h"
 #include "common/handler/fault.h"
+#include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
 #include "daemons/executor/deferrals.h"
 #include "daemons/executor/dispatch.h"
@@ -114,10 +115,12 @@ static void on_ended(void *arg, const struct pg_reply *reply)
     }
 }
 
-static void send_transaction(struct task *task, const struct call *call)
+static void send_transaction(struct task *task, struct call *call)
 {
     static struct pg_statement open_job = {OPEN_JOB};
     const struct job_config *config = task->type->config;
+    if (config->use == USE_JOB)
+        text_number(call->receipt, task->receipt = answers_new_receipt());
     if (config->timeout != executor.usual_timeout || !pg_session_has_presets(task->session))
         pg_execute(task->session, &open_job, 1, (const char *[]){task->type->timeout});
     pg_query(task->session, call->statement, (int)call->values->len,
@@ -138,7 +141,7 @@ static bool bind_task(struct task *task, struct call *call, GError **error)
 }
 
 /* Before a handler outside the database is asked, the job may turn out to be recorded. */
-static void take_step(struct task *task, const struct call *call)
+static void take_step(struct task *task, struct call *call)
 {
     const struct job_config *config = task->type->config;
 
@@ -167,6 +170,7 @@ void run_start(struct task *task)
 
     task->new_until = 0;
     task->has_run = true;
+
     fault_clear(&task->fault);
     excuse_deaths(task);
     task->revision = task->type->revision;

@@ -105,6 +105,7 @@ void settle_conclude(void *arg, const struct pg_reply *reply)
     const char *result =
         reply->status == PG_COMMITTED ? pg_value(reply->result, 0, SETTLED_RESULT) : NULL;
 
+    task->receipt = 0;
     if (reply->status == PG_FAILED) {
         on_refused(task, reply->result);
     } else if (reply->status == PG_LOST || excused_by_stall(task, reply->result)) {

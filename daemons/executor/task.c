@@ -11,6 +11,9 @@
 
 #define LONGEST_ERROR_MESSAGE 4000
 #define KEY_REFERENCE_LENGTH 12
+
+/* With this many jobs waiting, nobody misses a moment, and outcomes travel together. */
+#define BACKLOG 48
 #define LONGEST_RETRY_IN (3650 * DAY)
 
 static GHashTable *by_ticket[USES];
@@ -145,9 +148,11 @@ static void finish(struct task *task, struct outcome *outcome)
     outcome->ticket = task->job->ticket;
     if (!task->orphaned)
         g_hash_table_remove(tickets(use), &task->job->ticket);
-    if (use != USE_EVENT && !task->orphaned)
-        channel_send(child_peer(use == USE_JOB ? ROLE_POLLER : ROLE_INBOX), MESSAGE_OUTCOME,
-                     outcome);
+    if (use == USE_JOB && !task->orphaned)
+        (task->type->queue.length >= BACKLOG ? channel_send_lazily : channel_send)(
+            child_peer(ROLE_POLLER), MESSAGE_OUTCOME, outcome);
+    if (use == USE_COMMAND && !task->orphaned)
+        channel_send(child_peer(ROLE_INBOX), MESSAGE_OUTCOME, outcome);
     /* The next event of its key, or this one again. */
     if (use == USE_EVENT && outcome->kind != OUTCOME_RETURNED)
         events_look_after(outcome->retry_in);
@@ -233,6 +238,7 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
         .error_code = pg_value(rows, row, RECORD_ERROR_CODE),
         .message = message,
         .replayed = replayed,
+        .receipt = task->receipt,
         .wait = pg_value(rows, row, RECORD_WAIT),
     };
 

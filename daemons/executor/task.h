@@ -38,6 +38,7 @@ struct task {
     bool alone;
     unsigned revision; /* of the function that it ran */
     char *operation;
+    int64_t receipt;    /* of the record that its last attempt made, if it did */
     json_object *notes; /* for the log, from lockstep.close_job */
     int64_t started_us;
     double duration;

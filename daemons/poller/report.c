@@ -87,9 +87,11 @@ static void pass_on_answer(const struct held *held, enum answer_kind answer, con
     if (!is_committed(held))
         return;
     counter_add(held->topic->feed->answers[answer], 1);
-    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_ANSWER,
-                 &(struct answer){held->job->engine, held->job->id, answer_names[answer], cut,
-                                  g_get_monotonic_time()});
+    channel_send_lazily(child_peer(ROLE_EXECUTOR), MESSAGE_ANSWER,
+                        &(struct answer){held->job->engine, held->job->id, answer_names[answer],
+                                         cut,
+                                         answer == ANSWER_ACCEPTED ? held->outcome->receipt : 0,
+                                         g_get_monotonic_time()});
 }
 
 static void finish_gone(struct held *held)

@@ -49,7 +49,7 @@ create or replace function lockstep.worker_needs()
 returns table (relation text, privilege text) language sql immutable
 as $$
     select 'lockstep.' || name, privilege
-    from unnest(array['job_records', 'failure_records', 'deferrals', 'job_answers', 'job_claims',
+    from unnest(array['job_records', 'receipts', 'failure_records', 'deferrals', 'job_answers', 'job_claims',
             'outbox_queue', 'outbox_history', 'outbox_keys', 'links', 'inbox_records', 'inbox_queue',
             'command_records', 'command_events', 'waits', 'transition_records', 'operator_actions',
             'unlinked_instances', 'follow_ups', 'finding_records', 'passes', 'sweeps']) as name,
@@ -67,6 +67,7 @@ begin
     for v_need in select * from lockstep.worker_needs() loop
         execute format('grant %s on %s to %I', v_need.privilege, v_need.relation, p_role);
     end loop;
+    execute format('grant select on lockstep.answered_records to %I', p_role);
     execute format('grant usage on lockstep.outbox_rounds, lockstep.answer_numbers to %I', p_role);
     execute format('grant execute on all functions in schema lockstep to %I', p_role);
 end

@@ -35,7 +35,7 @@ begin
         delete from lockstep.job_answers where job_id = p_job_id;
     end if;
     return row(now(), now(), null, false, p_job_id, p_engine, p_job_type, p_instance_id,
-        p_business_id, null, null, null, '', null)::lockstep.deferrals;
+        p_business_id, null, null, null, '', null, null, null)::lockstep.deferrals;
 end
 $$;
 
@@ -45,7 +45,8 @@ as $$
 begin
     insert into lockstep.deferrals values (d.*) on conflict (job_id) do update
     set deadline = d.deadline, due_at = d.due_at, gone = false, event_id = d.event_id,
-        target = d.target, job = d.job, route = d.route, bytes = d.bytes;
+        target = d.target, job = d.job, route = d.route, bytes = d.bytes,
+        holder = d.holder, shared_at = d.shared_at;
 end
 $$;
 
@@ -129,6 +130,8 @@ begin
     end if;
     d.job := case when answer is null then p_job end;
     d.bytes := octet_length(d.job->>'variables');
+    d.holder := p_job->>'holder';
+    d.shared_at := clock_timestamp() + interval '5s';
     d.due_at := case when answer is null then d.deadline end;
     perform lockstep.store_deferral(d);
 end
@@ -204,7 +207,8 @@ $$;
 
 -- Claims the jobs that are due, with how long their locks last. Each handler also has a row without
 -- a job that says how many are out: at most 1 unless it is counted.
-create or replace function lockstep.due_deferrals(p_types jsonb, p_room integer, p_unresumed jsonb)
+create or replace function lockstep.due_deferrals(
+    p_types jsonb, p_room integer, p_unresumed jsonb, p_holder text)
 returns table (handler integer, job jsonb, amount bigint) language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan
@@ -229,6 +233,7 @@ begin
                         select job_id, sum(bytes) over (rows unbounded preceding) - bytes as before
                         from (select o.job_id, coalesce(o.bytes, 0) as bytes from lockstep.deferrals o
                               where o.job_type = v_type.name and o.due_at <= now()
+                                  and (o.holder = p_holder or o.shared_at > now() is not true)
                               order by o.due_at limit p_room for update skip locked) as due) as summed
                     where before < 4194304))
                 returning d.job, lockstep.milliseconds(d.deadline + v_lock - now()) as lasts)

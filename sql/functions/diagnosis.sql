@@ -28,7 +28,7 @@ declare
 begin
     for j in
         with records as (
-            select * from lockstep.job_records
+            select * from lockstep.answered_records
             where coalesce(business_id, instance_id) collate "C" = any (v_ids)
                 and coalesce(business_id, p_id) = p_id
             order by processed_at desc limit 200

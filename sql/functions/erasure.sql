@@ -12,7 +12,7 @@ as $$
                 select from lockstep.instances where business_id = $4 and state = 'active')
         else not exists (select from lockstep.links
                          where instance_id = $3 and engine = $1 and state <> 'active') end
-    from (select) as one left join lockstep.job_records r on r.job_id = $2 and r.engine = $1
+    from (select) as one left join lockstep.answered_records r on r.job_id = $2 and r.engine = $1
 $$;
 
 create or replace function lockstep.erase_rows(p_id text)

@@ -40,7 +40,7 @@ declare
         when p_task ? 'newest' then now() - greatest(lockstep.span(p_task, 'grace'),
             case when (p_task->>'lags')::boolean then interval '1 hour' end) end;
 begin
-    perform lockstep.put_off('job', v_engine, p_job_id);
+    perform lockstep.put_off('job', v_engine, p_job_id), lockstep.stamp_record(v_engine, p_job_id);
     if p_fate = 'open' then
         return;
     end if;
@@ -78,7 +78,8 @@ begin
     from (select * from lockstep.follow_ups
           where kind = 'job' and origin = p_task->>'engine' and subject > coalesce(p_state->>'after', '')
           order by subject limit 200) as f
-        left join lockstep.job_records r on r.job_id = f.subject and r.engine = f.origin
+        left join lateral (select * from lockstep.answered_records
+                           where job_id = f.subject and engine = f.origin offset 0) as r on true
         left join lockstep.deferrals d on d.job_id = f.subject and d.engine = f.origin;
     return case when v_last is not null then jsonb_strip_nulls(
         jsonb_build_object('after', v_last, 'question', 'jobs', 'about', v_jobs)) end;

@@ -211,11 +211,48 @@ begin
 end
 $$;
 
+create or replace function lockstep.record_receipts(p_runs jsonb)
+returns void language plpgsql
+as $$
+begin
+    set local synchronous_commit = off;
+    insert into lockstep.receipts (last, first, ages)
+    select first + cardinality(ages) - 1, first, ages
+    from jsonb_to_recordset(p_runs) as runs (first bigint, ages integer[]) on conflict do nothing;
+end
+$$;
+
+create or replace view lockstep.answered_records as
+select engine, job_id, job_type, instance_id, process, definition, element, business_id, tenant,
+    outcome, variables, error_code, error_message, replays, replay_of, processed_at,
+    case when accepted.at is null then engine_answer else 'accepted' end as engine_answer,
+    case when accepted.at is null then engine_detail end as engine_detail,
+    coalesce(accepted.at, answered_at) as answered_at, correlation_id, operation, r.ctid as address
+from lockstep.job_records r left join lateral (
+    select stored_at - ages[r.receipt - first + 1] * interval '1 microsecond' as at
+    from (select * from lockstep.receipts where last >= r.receipt order by last limit 1) as run
+    where first <= r.receipt) as accepted on true;
+
+-- Copies a receipt into its record, for what goes on to read or change the record itself.
+create or replace function lockstep.stamp_record(p_engine text, p_job_id text)
+returns void language plpgsql
+set enable_seqscan = off
+as $$
+begin
+    update lockstep.job_records r
+    set engine_answer = a.engine_answer, engine_detail = a.engine_detail, answered_at = a.answered_at,
+        receipt = null
+    from lockstep.answered_records a
+    where r.job_id = p_job_id and r.engine = p_engine and a.job_id = p_job_id and a.engine = p_engine
+        and r.receipt is not null and a.engine_answer = 'accepted';
+end
+$$;
+
 create or replace view lockstep.processed_jobs as
 select engine, job_id, job_type, instance_id, process, definition, element, business_id, tenant,
     outcome, variables, error_code, error_message, replays, replay_of, processed_at,
     engine_answer, engine_detail, answered_at, correlation_id
-from lockstep.job_records;
+from lockstep.answered_records;
 
 create or replace view lockstep.job_failures as
 select reference, engine, job_id, job_type, instance_id, process, element, business_id,

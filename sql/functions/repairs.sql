@@ -52,6 +52,7 @@ declare
     v_deferral lockstep.deferrals;
     v_answer jsonb;
 begin
+    perform lockstep.stamp_record(p_engine, p_job_id);
     select * into v_record from lockstep.job_records
     where job_id = p_job_id and engine = p_engine for update;
     if lockstep.job_is_taken(v_record) then
@@ -95,6 +96,7 @@ declare
     v_record lockstep.job_records;
     v_variables jsonb;
 begin
+    perform lockstep.stamp_record(p_engine, p_job_id);
     select * into v_record from lockstep.job_records
     where job_id = p_job_id and engine = p_engine for update;
     if not found or v_record.outcome = 'defer' then

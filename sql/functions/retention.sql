@@ -19,17 +19,22 @@ as $rules$
     ('deferrals', 'retention', 'coalesce(r.business_id, r.job_id)', $$
         (r.due_at is null or r.due_at < $1) and coalesce(
             (select lockstep.job_is_over(j.engine_answer) and j.answered_at < $1
-             from lockstep.job_records j where j.job_id = r.job_id and j.engine = r.engine),
+             from lockstep.answered_records j where j.job_id = r.job_id and j.engine = r.engine),
             r.deadline < $1 and (r.gone
                 or (select true from lockstep.job_answers a where a.job_id = r.job_id) is null))$$),
     -- Until the job is known to be gone, it can come again. While the business id has an instance
     -- that runs, so can one whose BPMN error nothing caught, or another with the same operation.
     ('job_records', 'retention', 'coalesce(r.business_id, r.job_id)', $$
-        r.processed_at < $1 and r.answered_at < $1 and lockstep.job_is_over(r.engine_answer)
+        r.processed_at < $1 and (select a.answered_at < $1 and lockstep.job_is_over(a.engine_answer)
+            from lockstep.answered_records a where a.address = r.ctid)
         and (select true from lockstep.deferrals d
              where d.job_id = r.job_id and d.engine = r.engine) is null
         and (r.operation is null and r.outcome <> 'bpmn_error'
             or not lockstep.has_active_instance(r.business_id))$$),
+    -- Once a whole lap has removed or stamped each record that was as old.
+    ('receipts', 'retention', null, $$
+        r.stored_at < (select full_lap_began - (now() - $1) from lockstep.sweeps
+                       where relation = 'job_records')$$),
     ('job_answers', 'retention', null, $$
         r.answered_at < $1
         and (select true from lockstep.deferrals d where d.job_id = r.job_id) is null$$),
@@ -67,11 +72,12 @@ declare
 begin
     if p_relation = 'job_records' then
         for r in
-            select * from lockstep.job_records
-            where ctid >= p_from and ctid < p_to
-                and (engine_answer is distinct from 'accepted' or replay_of is not null)
-                and processed_at < case when outcome = 'defer' and engine_answer is null
-                                        then v_old else v_quiet end
+            select * from lockstep.job_records where ctid = any (array(
+                select address from lockstep.answered_records
+                where address >= p_from and address < p_to
+                    and (engine_answer is distinct from 'accepted' or replay_of is not null)
+                    and processed_at < case when outcome = 'defer' and engine_answer is null
+                                            then v_old else v_quiet end))
         loop
             if r.engine_answer is distinct from 'accepted'
                 or (lockstep.job_cause(r)).kind is not null then
@@ -128,6 +134,10 @@ begin
         delete from lockstep.command_events where command_id = any (array(table gone))
         $along$, v_delete) end
     using p_before, p_from, p_to;
+    if p_relation = 'job_records' then
+        perform lockstep.stamp_record(engine, job_id) from lockstep.job_records
+        where ctid >= p_from and ctid < p_to and receipt is not null and processed_at < p_before;
+    end if;
 end
 $$;
 
@@ -152,7 +162,7 @@ begin
     end if;
     v_pages := pg_relation_size('lockstep.' || v_rule.relation)
         / current_setting('block_size')::integer;
-    if v_pages = 0 then
+    if v_pages = 0 and v_rule.relation <> 'job_records' then
         return lockstep.sweep(p_task, jsonb_build_object('number', v_number + 1), null);
     end if;
     v_left := coalesce((p_state->>'left')::bigint, least(v_pages,
@@ -165,9 +175,13 @@ begin
     perform lockstep.notice_records(p_task, v_rule.relation, v_from, v_to);
     perform lockstep.remove_records(v_rule.relation, v_rule.about, v_rule.condition, v_from, v_to,
         now() - lockstep.span(p_task, v_rule.setting));
-    if v_pages > 128 then
-        insert into lockstep.sweeps values (v_rule.relation, v_page + 128)
-        on conflict (relation) do update set page = excluded.page;
+    if v_pages > 128 or v_rule.relation = 'job_records' then
+        insert into lockstep.sweeps as s
+        values (v_rule.relation, v_page + 128, now(), case when v_pages <= 128 then now() end)
+        on conflict (relation) do update set page = excluded.page,
+            lap_began = case when v_page = 0 then now() else s.lap_began end,
+            full_lap_began = case when v_page + 128 < v_pages then s.full_lap_began
+                                  when v_page = 0 then now() else s.lap_began end;
     end if;
     v_left := v_left - least(128, v_pages - v_page);
     return case when v_left > 0 then jsonb_build_object('number', v_number, 'left', v_left)

@@ -170,6 +170,7 @@ begin
             > (coalesce(p_state->>'origin', ''), coalesce(p_state->>'subject', ''))
         order by origin, subject limit 500
     loop
+        perform lockstep.stamp_record(f.origin, f.subject);
         select * into r from lockstep.job_records where job_id = f.subject and engine = f.origin;
         select * into d from lockstep.deferrals where job_id = f.subject and engine = f.origin;
         c := case when r.job_id is null then lockstep.dispatch_cause(d) else lockstep.job_cause(r) end;

@@ -88,7 +88,7 @@ select answered_at, coalesce(business_id, instance_id) collate "C", 'engine', 'c
         when 'gone' then ' found its job gone' when 'cancelled' then ' found its job cancelled'
         else ' ' || engine_answer end, ': ' || engine_detail),
     instance_id, correlation_id, 4, false, null
-from lockstep.job_records where answered_at is not null
+from lockstep.answered_records where answered_at is not null
 
 union all
 select failed_at, coalesce(business_id, instance_id) collate "C", 'database', 'failure', job_id,

@@ -24,6 +24,7 @@ create type lockstep.outcome as (
 -- is what makes it happen once. Every index and check here is paid for by every job.
 create table lockstep.job_records (
     processed_at timestamptz not null default now(),
+    receipt bigint,
     replays integer not null default 0,
     job_id text collate "C" not null,
     engine text collate "C" not null,
@@ -52,6 +53,16 @@ create table lockstep.job_records (
 
 create unique index job_records_operation on lockstep.job_records (operation)
     where operation is not null and replay_of is null and outcome = 'complete';
+
+-- Nearly every outcome is accepted, and a second version of each record would cost a seventh of a
+-- job. So an executor numbers its records, and says here which runs of them were accepted.
+-- Read them through lockstep.answered_records.
+create table lockstep.receipts (
+    last bigint primary key,
+    first bigint not null,
+    stored_at timestamptz not null default now(),
+    ages integer[] not null -- of each answer by then, in microseconds
+);
 
 -- Error texts quote business data, so they stay here; logs and incidents carry the reference.
 create table lockstep.failure_records (

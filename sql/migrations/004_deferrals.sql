@@ -13,7 +13,12 @@ create table lockstep.deferrals (
     target text collate "C",
     job jsonb,      -- as it was fetched, with the name that it is locked under
     route text collate "C" not null default '',
-    bytes integer   -- of the job
+    bytes integer,  -- of the job
+
+    -- Only the executor that sent it out knows whether its long lock is still on the way, and
+    -- would undo a renewal. The others leave it alone for a moment.
+    holder text,
+    shared_at timestamptz
 );
 
 create index deferrals_out on lockstep.deferrals (job_type, due_at) where due_at is not null;

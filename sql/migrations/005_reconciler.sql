@@ -102,5 +102,7 @@ insert into lockstep.passes default values;
 -- How far the walk through each table has come.
 create table lockstep.sweeps (
     relation text primary key,
-    page bigint not null default 0
+    page bigint not null default 0,
+    lap_began timestamptz,
+    full_lap_began timestamptz -- of the last one that reached the end
 );
