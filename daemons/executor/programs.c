@@ -195,8 +195,8 @@ static void reap(evutil_socket_t signal, short events, void *arg)
 static void before_exec(void *arg)
 {
     setpgid(0, 0);
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGTTOU, SIG_DFL);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 

@@ -67,7 +67,6 @@ begin
     for v_need in select * from lockstep.worker_needs() loop
         execute format('grant %s on %s to %I', v_need.privilege, v_need.relation, p_role);
     end loop;
-    execute format('grant select on lockstep.answered_records to %I', p_role);
     execute format('grant usage on lockstep.outbox_rounds, lockstep.answer_numbers to %I', p_role);
     execute format('grant execute on all functions in schema lockstep to %I', p_role);
 end

@@ -55,8 +55,12 @@ def second_dialects(items):
 
 def pytest_collection_modifyitems(config, items):
     left_out = {item for item in items if CAMUNDA8_URL and "stand_in" in item.fixturenames}
-    if os.environ.get("LOCKSTEP_ONE_DIALECT"):
+    share = os.environ.get("LOCKSTEP_SHARE")
+    if share == "sanitized":
         left_out.update(second_dialects(items))
+    elif share == "plain":  # A sanitizer's own memory would not fit under the limits' caps.
+        capped = {item for item in items if item.path.parent.name == "limits"}
+        left_out.update(set(items) - set(second_dialects(items)) - capped)
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
     items.sort(key=lambda item: not item.get_closest_marker("slow"))

@@ -113,7 +113,7 @@ def test_a_database_that_turns_read_only_under_open_connections_is_an_outage(app
 def test_fewer_connections_than_the_pool_asks_for_are_enough(app, admin, db, lockstep):
     work = app.add(function("perform pg_sleep(0.05);"), retries=1)
     work.start_many(20)
-    admin.execute(f"alter database {db.name} connection limit 3")
+    admin.execute(f"alter database {db.name} connection limit 5")  # Three may go to others.
 
     lockstep.start()
 

@@ -49,6 +49,7 @@ class Application:
                 "database": {"conninfo": db.conninfo, "pool": 4},
                 "engine": {"type": engine.dialect, "url": proxy.url, "poll": "300ms"},
                 "jobs": {"backoff": "100ms"},
+                "reconciler": {"interval": "1d"},  # A pass changes what other tests wait for.
             }
         )
 
