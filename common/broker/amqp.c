@@ -145,8 +145,10 @@ static struct record *next(struct broker_client *client)
         g_queue_clear_full(&amqp->records, (GDestroyNotify)record_free);
         mailbox_post(&amqp->link.to_thread, &(struct note){NOTE_RESUME});
     }
-    if (amqp->records.length > 0)
+    if (amqp->records.length > 1)
         timer_start(&amqp->hold, LONGEST_HOLD);
+    else
+        timer_stop(&amqp->hold);
     return g_queue_pop_head(&amqp->records);
 }
 

@@ -28,6 +28,7 @@ struct session {
     int64_t published;
     GQueue unconfirmed;
     bool closing, paused;
+    bool given_up; /* the loop drops this connection's records at a pause, however short */
 
     enum health_state trouble;
     char *reason;
@@ -233,9 +234,11 @@ static bool take_notes(struct session *session, bool connected)
             answer(session, note, PUBLISH_AWAY, session->reason);
         } else {
             session->closing |= note->kind == NOTE_CLOSE;
+            session->given_up |= note->kind == NOTE_PAUSE;
             session->paused =
                 note->kind == NOTE_PAUSE || (session->paused && note->kind != NOTE_RESUME);
-            acknowledged = note->connection == session->number ? note->tag : acknowledged;
+            if (note->connection == session->number && !session->given_up)
+                acknowledged = note->tag;
             g_free(note);
         }
     }
@@ -397,10 +400,10 @@ static void tell_health(struct session *session, enum health_state state, const 
 static void serve(struct session *session)
 {
     tell_health(session, HEALTH_UP, NULL);
-    while (take_notes(session, true) && !session->closing && !session->paused &&
+    while (take_notes(session, true) && !session->closing && !session->given_up &&
            take_frames(session))
         wait_for(session, amqp_get_sockfd(session->state), SECOND);
-    if (session->closing || session->paused)
+    if (session->closing || session->given_up)
         amqp_connection_close(session->state, AMQP_REPLY_SUCCESS);
 }
 
@@ -416,10 +419,11 @@ void amqp_link_run(void *link)
         session.state = amqp_new_connection();
         session.number++;
         session.published = 0;
+        session.given_up = false;
         if (connect_link(&session))
             serve(&session);
         amqp_destroy_connection(session.state);
-        if (!session.closing && !session.paused)
+        if (!session.closing && !session.given_up)
             tell_health(&session, session.trouble, session.reason);
         while ((note = g_queue_pop_head(&session.unconfirmed)))
             answer(&session, note, PUBLISH_AWAY, session.reason);

@@ -79,7 +79,6 @@ static bool add_route(struct config *config, const struct job_config *job,
     g_ptr_array_add(config->handlers, route);
     route->title = source_keep(config->source, title);
     route->sql = NULL;
-    route->routed_from = job;
     route->route = handler->name;
     ARRAY_EACH (entry, handler->entries) {
         if (*entry->value && !value_store(entry, route, config->lists, error))
@@ -305,18 +304,6 @@ const struct source_config *config_source(const struct config *config, const cha
 const struct command_config *config_command(const struct config *config, const char *name)
 {
     return find_named(config->commands, name);
-}
-
-const struct job_config *config_route(const struct config *config, const char *type,
-                                      const char *route)
-{
-    const struct job_config *job;
-
-    ARRAY_EACH (job, config->handlers) {
-        if (job->use == USE_JOB && same(job->name, type) && same(job->route, route))
-            return job;
-    }
-    return NULL;
 }
 
 char *config_fill_pattern(const struct config *config, const char *pattern, const char *type)

@@ -158,8 +158,7 @@ struct job_config {
     int64_t business_id_wait;
 
     /* A routed job type has a route for each [handler]: its own settings under the handler's. */
-    const struct job_config *routed_from;
-    const char *route;
+    const char *route; /* the [handler]'s name, or NULL for a job type's own handler */
 
     char **engine;
     int64_t concurrency;
@@ -274,10 +273,6 @@ const struct destination_config *config_destination(const struct config *config,
 const struct job_config *config_job(const struct config *config, const char *name);
 const struct source_config *config_source(const struct config *config, const char *name);
 const struct command_config *config_command(const struct config *config, const char *name);
-
-/* `route` is the name of a [handler], and NULL for a job type's own handler. */
-const struct job_config *config_route(const struct config *config, const char *type,
-                                      const char *route);
 
 /* A topic or a routing key with {organization}, {environment} and {taskType} filled in. */
 char *config_fill_pattern(const struct config *config, const char *pattern, const char *type);

@@ -9,15 +9,25 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+static GList *resting;
+
+void listener_forget_rest(struct evconnlistener *listener)
+{
+    resting = g_list_remove(resting, listener);
+}
+
 static void resume(evutil_socket_t fd, short events, void *listener)
 {
-    evconnlistener_enable(listener);
+    if (g_list_find(resting, listener))
+        evconnlistener_enable(listener);
+    listener_forget_rest(listener);
 }
 
 static void rest(struct evconnlistener *listener, void *arg)
 {
     log_event(LOG_WARNING, "accept_failed", "reason", g_strerror(errno));
     evconnlistener_disable(listener);
+    resting = g_list_prepend(resting, listener);
     event_base_once(loop_base(), -1, EV_TIMEOUT, resume, listener, &(struct timeval){1, 0});
 }
 

@@ -48,9 +48,10 @@ void answers_add(const struct answer *answer)
 static void on_recorded(void *arg, const struct pg_reply *reply)
 {
     /* A batch that the database refused is dropped, lest it be tried for ever. */
-    if (reply->status != PG_LOST)
+    if (reply->status != PG_LOST) {
         g_ptr_array_remove_range(waiting, 0, writing);
-    writing = 0;
+        writing = 0;
+    }
     pg_pool_give(executor.pool, g_steal_pointer(&session));
 }
 
@@ -119,7 +120,9 @@ bool answers_start(void)
     if (session || waiting->len == 0 ||
         (waiting->len < BATCH && timer_running(&timer) && !child_draining()))
         return false;
-    writing = MIN(waiting->len, BATCH);
+    /* One that may have been stored goes again as it was: runs that overlap hide receipts. */
+    if (writing == 0)
+        writing = MIN(waiting->len, BATCH);
     session = pg_pool_take(executor.pool);
     write_batch();
     return true;

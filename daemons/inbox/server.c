@@ -68,6 +68,7 @@ void server_accept(bool on)
 {
     if (!listener)
         return;
+    listener_forget_rest(evhttp_bound_socket_get_listener(listener));
     (on ? evconnlistener_enable
         : evconnlistener_disable)(evhttp_bound_socket_get_listener(listener));
     accepting = on;

@@ -2,6 +2,7 @@
 
 #include "common/base/backoff.h"
 #include "common/base/log.h"
+#include "common/http/client.h"
 #include "daemons/poller/held.h"
 #include "daemons/poller/strays.h"
 
@@ -129,6 +130,9 @@ static void note_failure(struct topic *topic, const struct order *order,
     if (reply->verdict == VERDICT_AWAY || reply->verdict == VERDICT_UNKNOWN ||
         order->asked->len > 1)
         return;
+    /* Its jobs come again when their locks run out, and must then come one by one. */
+    if (reply->verdict == VERDICT_TOO_LARGE)
+        topic->job_bytes = LARGEST_REPLY;
     if (reply->verdict == VERDICT_CONFLICT) {
         topic->resume_at = loop_now() + backoff_delay(FIRST_RETRY / 25, SECOND, ++topic->failures);
         return;

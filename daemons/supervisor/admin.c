@@ -55,8 +55,10 @@ void admin_follow_crew(void)
 {
     int fd;
 
-    if (bound)
+    if (bound) {
+        listener_forget_rest(evhttp_bound_socket_get_listener(bound));
         evhttp_del_accept_socket(server, g_steal_pointer(&bound));
+    }
     /* evhttp closes what it is given. */
     fd = fcntl(crew.ports->fds[PORT_ADMIN], F_DUPFD_CLOEXEC, 0);
     if (fd >= 0)
