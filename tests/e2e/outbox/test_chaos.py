@@ -1,6 +1,5 @@
 """Two hosts, with kills, and with requests and replies that are lost or late."""
 
-from collections import Counter
 
 import pytest
 
@@ -88,8 +87,12 @@ def test_every_committed_start_makes_one_instance_and_every_message_arrives_once
         proxy.wait_for(proxy.start, requests + 1)
         disaster()
 
-    expected = Counter(delivered=len(orders)) + Counter({sent: 6 * len(orders)})
-    outbox.wait_for_all(**expected, timeout=150)
+    # The database's restart brings a pass, which may find that an accepted message was delivered.
+    def gone_out():
+        statuses = outbox.statuses()
+        return set(statuses) <= {sent, "delivered"} and sum(statuses.values()) == 7 * len(orders)
+
+    wait_until(gone_out, "every event to go out", timeout=150)
     wait_until(lambda: app.effects() >= 2 * len(orders), "the jobs")
     wait_until(lambda: all(hit.ended for rule in faults for hit in rule.hits), "late requests")
     wait_until(lambda: not work.jobs(), "the last job")
