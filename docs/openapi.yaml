@@ -217,7 +217,7 @@ components:
       in: header
       description: |
         `wait=N` holds the answer for at most N seconds, up to `max_wait`. The default is the
-        command's `wait_for`.
+        command's `wait_for`; for `GET /waits/{token}` 20 seconds, and for a stream `max_wait`.
       schema: {type: string}
       example: wait=30
 

@@ -161,10 +161,15 @@ static bool check_listener(const struct config *config, const struct section *se
 static bool check_sender(const struct config *config, const struct section *section,
                          const struct source_config *source, GError **error)
 {
+    static const struct restriction by_auth[] = {
+        {"tolerance", 1u << SENDER_STANDARD_WEBHOOKS | 1u << SENDER_STRIPE},
+        {"signature_header", 1u << SENDER_HMAC},
+        {0}};
     g_auto(GStrv) secrets = text_lines(or_else(source->secret, ""));
 
     if (!require(config, section, "auth",
-                 "it is standard-webhooks, stripe, hmac, bearer, basic or none", error))
+                 "it is standard-webhooks, stripe, hmac, bearer, basic or none", error) ||
+        !check_restrictions(section, by_auth, source->auth, "this auth", error))
         return false;
     if (source->auth == SENDER_NONE)
         return !source->secret ||
@@ -182,6 +187,8 @@ static bool check_sender(const struct config *config, const struct section *sect
 
 static bool check_source(const struct config *config, const struct section *section, GError **error)
 {
+    static const struct restriction of_messages[] = {
+        {"ttl", 0}, {"engine", 0}, {"correlation_variable", 0}, {0}};
     const struct source_config *source = config_source(config, section->name);
     bool over_http = source->endpoint.type == PROTOCOL_HTTP;
 
@@ -194,6 +201,8 @@ static bool check_source(const struct config *config, const struct section *sect
         return fail_at(error, section->place,
                        "its events go to a function or to a message, or are jobs' results",
                        "[%s] needs either sql or message, or results = yes", section->title);
+    if (!source->message && !check_restrictions(section, of_messages, 0, "sql or results", error))
+        return false;
     if (source->dead_letter && !config_destination(config, source->dead_letter))
         return fail_at(error, place_of(config, section, "dead_letter"),
                        "name a [destination NAME] section", "there is no destination \"%s\"",

@@ -12,6 +12,7 @@
 
 /* A proxy's URL may hold a password. */
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name takes none. */
 #define TLS_FILES(type, within, roles) \
     {"ca_file", offsetof(struct type, within.ca_file), VALUE_FILE, roles}, \
     {"cert_file", offsetof(struct type, within.cert_file), VALUE_FILE, roles}, \
@@ -21,6 +22,7 @@
 #define TRANSPORT(type, within, roles) \
     TLS_FILES(type, within, roles), \
     {"proxy", offsetof(struct type, within.proxy), VALUE_SECRET, roles}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define FAR_END(config, field) .key = #field, .offset = offsetof(struct config, endpoint.field)
 #define ENDPOINT(config, roles) \

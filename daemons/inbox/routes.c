@@ -28,7 +28,8 @@ static void answer_preflight(struct evhttp_request *request, const struct route 
 {
     request_add_header(request, "Access-Control-Allow-Methods", route->allow);
     request_add_header(request, "Access-Control-Allow-Headers",
-                       "Authorization, Content-Type, Idempotency-Key, Prefer, Last-Event-ID");
+                       "Authorization, Content-Type, Idempotency-Key, Prefer, Last-Event-ID, "
+                       "traceparent, tracestate");
     request_add_header(request, "Access-Control-Max-Age", "600");
     respond_json(request, 204, NULL);
 }

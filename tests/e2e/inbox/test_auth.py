@@ -122,6 +122,8 @@ def test_an_hmac_may_be_hex_or_base64(inbox, lockstep):
         ({"auth": "bearer"}, "secret"),
         ({"auth": "hmac", "secret": SECRET}, "signature_header"),
         ({"message": "paid"}, "message"),
+        ({"auth": "bearer", "secret": SECRET, "tolerance": "1m"}, "tolerance is not used"),
+        ({"ttl": "1m"}, "ttl is not used"),
     ],
 )
 def test_a_source_that_is_half_configured_is_a_mistake(advice, inbox, lockstep, settings):

@@ -186,7 +186,8 @@ def test_a_business_id_that_is_also_an_instance_id_is_spared(app, operator):
 def test_the_failures_and_dead_letter_of_an_event_with_only_a_correlation_key(app, operator):
     app.db.execute(
         f"""
-        insert into lockstep.inbox_records (source, event_id, correlation_key, status, forward, body)
+        insert into lockstep.inbox_records
+            (source, event_id, correlation_key, status, forward, body)
         values ('shop', 'e1', '1001', 'skipped', '{{"dead_letter": "letters"}}', '{SECRET}');
         select lockstep.record_failure('inbox', 'e1', 'shop', null, 'P0001', '{SECRET}', '', '', 0);
         select lockstep.dead_letter('shop', 'e1', 'its handler failed');
