@@ -166,7 +166,7 @@ static bool connect_link(struct session *session)
 {
     struct timeval patience = {HANDSHAKE_SECONDS};
     struct amqp_connection_info address;
-    g_autofree char *copy = parse_url(session->link->endpoint->url, &address);
+    g_autofree G_GNUC_UNUSED char *copy = parse_url(session->link->endpoint->url, &address);
     amqp_socket_t *socket =
         address.ssl ? amqp_ssl_socket_new(session->state) : amqp_tcp_socket_new(session->state);
     int timeout = (int)session->link->timeout;

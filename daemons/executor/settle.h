@@ -19,8 +19,8 @@ void settle_take_error(struct task *task, const PGresult *error);
 /* On the task's session, which it releases. */
 void settle(struct task *task);
 
-/* What follows such a transaction, for one that was sent from elsewhere. */
-void settle_conclude(void *task, const struct pg_reply *reply);
+/* What follows such a transaction, for one that was sent from elsewhere. `arg` is the task. */
+void settle_conclude(void *arg, const struct pg_reply *reply);
 
 /* As settle, for a fault that Lockstep found. Its text must hold no business data. */
 void settle_with(struct task *task, const char *sqlstate, const char *text);
