@@ -19,18 +19,11 @@ struct arrival {
     bool alone; /* its batch failed, and it may be why */
 };
 
-struct batch {
-    GQueue arrivals;
-    struct pg_session *session;
-    bool has_records;
-};
-
-static GQueue waiting;
-static int64_t storing;
-static bool has_records_out;
+/* One batch at a time: that keeps records in order, and two would each be half the size. */
+static GQueue waiting, storing;
 static int64_t held_bytes, count_began;
 static json_object *pending; /* by source */
-static struct pg_session *counting;
+static struct pg_session *session;
 static struct timer count_rest;
 
 static void arrival_free(struct arrival *arrival)
@@ -69,12 +62,12 @@ bool store_has_room(void)
 
 int64_t store_backlog(void)
 {
-    return waiting.length + storing;
+    return waiting.length + storing.length;
 }
 
 bool store_is_idle(void)
 {
-    return storing == 0 && (waiting.length == 0 || pg_pool_down(inbox.pool));
+    return storing.length == 0 && (waiting.length == 0 || pg_pool_down(inbox.pool));
 }
 
 void store_add(const struct envelope *envelope, json_object *event)
@@ -161,55 +154,44 @@ static bool split_batch(GQueue *batch, const struct pg_reply *reply)
 
 static void on_stored(void *arg, const struct pg_reply *reply)
 {
-    g_autofree struct batch *batch = arg;
+
     struct arrival *arrival;
 
-    storing -= batch->arrivals.length;
-    has_records_out &= !batch->has_records;
-    if (reply->status == PG_FAILED && !split_batch(&batch->arrivals, reply))
+    if (reply->status == PG_FAILED && !split_batch(&storing, reply))
         pg_pool_distrust(inbox.pool, reply->result);
-    for (int row = 0; reply->status == PG_COMMITTED && batch->arrivals.length > 0; row++)
-        acknowledge(g_queue_pop_head(&batch->arrivals), pg_integer(reply->result, row, 0) > 0);
-    while ((arrival = g_queue_pop_tail(&batch->arrivals))) {
+    for (int row = 0; reply->status == PG_COMMITTED && storing.length > 0; row++)
+        acknowledge(g_queue_pop_head(&storing), pg_integer(reply->result, row, 0) > 0);
+    while ((arrival = g_queue_pop_tail(&storing))) {
         if (arrival->envelope.record)
             g_queue_push_head(&waiting, arrival);
         else
             refuse(arrival, 503, "the database is away");
     }
     channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
-    pg_pool_give(inbox.pool, batch->session);
-}
-
-/* Two batches may be under way, but records keep their order, so only one of them has any. */
-static bool next_may_go(void)
-{
-    const struct arrival *next = g_queue_peek_head(&waiting);
-
-    return next && !(next->envelope.record && has_records_out);
+    pg_pool_give(inbox.pool, g_steal_pointer(&session));
 }
 
 static void store_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
     g_autoptr(json_object) events = json_object_new_array();
-    struct batch *batch = g_new0(struct batch, 1);
+
     struct arrival *arrival;
     int64_t bytes = 0;
 
     do {
         arrival = g_queue_pop_head(&waiting);
-        g_queue_push_tail(&batch->arrivals, arrival);
+        g_queue_push_tail(&storing, arrival);
         json_object_array_add(events, json_object_get(arrival->event));
         bytes += arrival->bytes;
-        batch->has_records |= arrival->envelope.record != NULL;
-    } while (next_may_go() && !arrival->alone && batch->arrivals.length < LARGEST_BATCH &&
+
+    } while (waiting.length > 0 && !arrival->alone && storing.length < LARGEST_BATCH &&
              bytes < BATCH_BYTES);
-    storing += batch->arrivals.length;
-    has_records_out |= batch->has_records;
-    batch->session = pg_pool_take(inbox.pool);
-    pg_begin_read_committed(batch->session);
-    pg_query(batch->session, &statement, 1, (const char *[]){json_text(events)});
-    pg_commit(batch->session, DEADLINE, on_stored, batch);
+
+    session = pg_pool_take(inbox.pool);
+    pg_begin_read_committed(session);
+    pg_query(session, &statement, 1, (const char *[]){json_text(events)});
+    pg_commit(session, DEADLINE, on_stored, NULL);
 }
 
 static void on_counted(void *arg, const struct pg_reply *reply)
@@ -220,7 +202,7 @@ static void on_counted(void *arg, const struct pg_reply *reply)
     }
     /* With a long queue, counting takes at most a fiftieth of the time. */
     timer_start(&count_rest, MAX(SECOND, (loop_now() - count_began) * 50));
-    pg_pool_give(inbox.pool, g_steal_pointer(&counting));
+    pg_pool_give(inbox.pool, g_steal_pointer(&session));
 }
 
 static void count_pending(void)
@@ -230,18 +212,20 @@ static void count_pending(void)
         "lockstep.inbox_queue group by 1) as counts"};
 
     count_began = loop_now();
-    counting = pg_pool_take(inbox.pool);
-    pg_query(counting, &statement, 0, NULL);
-    pg_commit(counting, DEADLINE, on_counted, NULL);
+    session = pg_pool_take(inbox.pool);
+    pg_query(session, &statement, 0, NULL);
+    pg_commit(session, DEADLINE, on_counted, NULL);
 }
 
 void store_pump(void)
 {
     if (pg_pool_down(inbox.pool))
         refuse_requests();
-    if (pg_pool_idle(inbox.pool) > 0 && !counting && !timer_running(&count_rest))
+    if (session || pg_pool_idle(inbox.pool) == 0)
+        return;
+    if (!timer_running(&count_rest))
         count_pending();
-    else if (pg_pool_idle(inbox.pool) > 0 && next_may_go())
+    else if (waiting.length > 0)
         store_batch();
 }
 
