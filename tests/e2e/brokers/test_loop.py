@@ -206,17 +206,21 @@ def test_no_more_than_max_pending_jobs_are_out(loop):
 
 
 @on_kafka
-def test_a_deadline_does_not_run_while_the_job_cannot_leave(add_destination, loop, mailbox, outbox):
+def test_a_deadline_does_not_run_while_the_job_cannot_leave(
+    add_destination, db, loop, mailbox, outbox
+):
     loop.jobs = add_destination(mailbox("later", create=False), "jobs", timeout="500ms")
-    work = loop.serve(timeout="2s", retries=1)
+    work = loop.serve(timeout="2s", retries=20)  # Once it has left, the deadline may well pass.
     work.start()
     outbox.wait_for_all(pending=1)
 
-    assert holds_for(3, lambda: not work.incidents())
+    assert holds_for(3, lambda: not db.rows("table lockstep.job_failures"))
     loop.jobs.create()
 
-    loop.complete(loop.job())
-    work.assert_done_once(1)
+    job = loop.job()
+    assert job["retries"] == 20
+    loop.complete(job)
+    work.wait_until_finished(1)
 
 
 @on_kafka
