@@ -1,6 +1,5 @@
 """Two hosts, with kills, and with requests and replies that are lost or late."""
 
-
 import pytest
 
 from e2e.support.outbox import by_both_routes, on_both_dialects
