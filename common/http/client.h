@@ -5,6 +5,9 @@
 
 #define LARGEST_REPLY (64 * MIB)
 
+/* How long a destination or a handler may have itself left alone. */
+#define LONGEST_RETRY_AFTER HOUR
+
 struct http_header {
     const char *name;
     const char *value; /* NULL leaves it out */

@@ -4,8 +4,6 @@
 #include "common/http/signature.h"
 #include "daemons/executor/service.h"
 
-#define LONGEST_RETRY_AFTER HOUR
-
 static bool is_outage(const struct http_reply *reply)
 {
     if (reply->result != HTTP_ANSWERED)

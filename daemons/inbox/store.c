@@ -132,20 +132,20 @@ static void strip_ids(json_object *event)
 }
 
 /* A deadlock with another host's batch, or one event that the database's encoding cannot hold. */
-static bool split_batch(GQueue *batch, const struct pg_reply *reply)
+static bool split_batch(const struct pg_reply *reply)
 {
     const char *sqlstate = pg_sqlstate(reply->result);
-    struct arrival *arrival = g_queue_peek_head(batch);
+    struct arrival *arrival = g_queue_peek_head(&storing);
 
     if (!g_str_has_prefix(sqlstate, "22") && !g_str_has_prefix(sqlstate, "40"))
         return false;
-    if (batch->length == 1 && g_str_has_prefix(sqlstate, "22")) {
+    if (storing.length == 1 && g_str_has_prefix(sqlstate, "22")) {
         if (arrival->envelope.record)
             strip_ids(arrival->event);
         else
-            refuse(g_queue_pop_head(batch), 422, "the database cannot hold the event's ids");
+            refuse(g_queue_pop_head(&storing), 422, "the database cannot hold the event's ids");
     }
-    while ((arrival = g_queue_pop_tail(batch))) {
+    while ((arrival = g_queue_pop_tail(&storing))) {
         arrival->alone = true;
         g_queue_push_head(&waiting, arrival);
     }
@@ -154,10 +154,9 @@ static bool split_batch(GQueue *batch, const struct pg_reply *reply)
 
 static void on_stored(void *arg, const struct pg_reply *reply)
 {
-
     struct arrival *arrival;
 
-    if (reply->status == PG_FAILED && !split_batch(&storing, reply))
+    if (reply->status == PG_FAILED && !split_batch(reply))
         pg_pool_distrust(inbox.pool, reply->result);
     for (int row = 0; reply->status == PG_COMMITTED && storing.length > 0; row++)
         acknowledge(g_queue_pop_head(&storing), pg_integer(reply->result, row, 0) > 0);
@@ -175,7 +174,6 @@ static void store_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
     g_autoptr(json_object) events = json_object_new_array();
-
     struct arrival *arrival;
     int64_t bytes = 0;
 
@@ -184,10 +182,8 @@ static void store_batch(void)
         g_queue_push_tail(&storing, arrival);
         json_object_array_add(events, json_object_get(arrival->event));
         bytes += arrival->bytes;
-
     } while (waiting.length > 0 && !arrival->alone && storing.length < LARGEST_BATCH &&
              bytes < BATCH_BYTES);
-
     session = pg_pool_take(inbox.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){json_text(events)});

@@ -5,8 +5,6 @@
 #include "common/http/signature.h"
 #include "daemons/outbox/delivery.h"
 
-#define LONGEST_RETRY_AFTER HOUR
-
 static bool is_outage(const struct http_reply *reply)
 {
     long status = reply->status;

@@ -9,16 +9,9 @@ from bench.inbox import events, rows, waiters
 from bench.inbox.server import run_inbox
 from bench.inbox.trials import Sizes, Trials
 from bench.test_bench import PREFIX
-from bench.work import MismatchError, Template
-from harness.postgres import Postgres
+from bench.work import MismatchError
 
 TINY = Sizes(seconds=0.2, answers=2, waiters=20)
-
-
-@pytest.fixture(scope="module")
-def template():
-    with Postgres(fsync=True) as postgres:
-        yield Template(postgres, PREFIX)
 
 
 @pytest.mark.parametrize(

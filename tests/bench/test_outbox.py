@@ -9,17 +9,10 @@ from bench.outbox import rows
 from bench.outbox.relay import run_relay
 from bench.outbox.trials import Sizes, Trials
 from bench.test_bench import PREFIX
-from bench.work import MismatchError, Template
+from bench.work import MismatchError
 from harness import web
-from harness.postgres import Postgres
 
 TINY = Sizes(1, idle_starts=2, starts=20, hot_key_events=20, waiting_rows=50, finished_rows=50)
-
-
-@pytest.fixture(scope="module")
-def template():
-    with Postgres(fsync=True) as postgres:
-        yield Template(postgres, PREFIX)
 
 
 @pytest.mark.parametrize(
