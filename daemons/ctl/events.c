@@ -84,7 +84,7 @@ static bool list(const struct box *box, const struct invocation *invocation, GEr
                             or_else(invocation->key, invocation->source),
                             NULL};
     g_autoptr(PGconn) connection = check_status(box->statuses, invocation->status, error)
-                                       ? database_connect(invocation->config, error)
+                                       ? database_open_to_read(invocation->config, error)
                                        : NULL;
     g_autoptr(json_object) events =
         connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
@@ -117,7 +117,7 @@ static bool repair(const struct box *box, const struct invocation *invocation, c
     const char *values[] = {invocation->status, invocation->business_id,
                             or_else(invocation->key, invocation->source), ids, action};
     g_autoptr(PGconn) connection =
-        check_repair(box, invocation, error) ? database_connect(invocation->config, error) : NULL;
+        check_repair(box, invocation, error) ? database_open(invocation->config, error) : NULL;
     g_autoptr(json_object) events =
         connection ? repair_run(invocation, connection, sql, G_N_ELEMENTS(values), values, error)
                    : NULL;

@@ -54,7 +54,7 @@ bool command_findings(const struct invocation *invocation, GError **error)
 {
     static const char *const statuses[] = {"open", "acknowledged", "resolved", NULL};
     g_autoptr(PGconn) connection = check_status(statuses, invocation->status, error)
-                                       ? database_connect(invocation->config, error)
+                                       ? database_open_to_read(invocation->config, error)
                                        : NULL;
     g_autoptr(json_object) findings =
         connection ? read_findings(invocation, connection, error) : NULL;

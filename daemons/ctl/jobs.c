@@ -29,7 +29,7 @@ bool command_jobs(const struct invocation *invocation, GError **error)
         "and ($3::text is null or job_id = $3) order by %2$s desc limit $4) as latest "
         "order by %2$s",
         listing->view, listing->order);
-    g_autoptr(PGconn) connection = database_connect(invocation->config, error);
+    g_autoptr(PGconn) connection = database_open_to_read(invocation->config, error);
     g_autoptr(json_object) jobs =
         connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
 

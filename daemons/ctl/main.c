@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sysexits.h>
 
+#define SYNOPSIS "lockstepctl [-c FILE] [--json]"
 #define MANY G_MAXUINT
 #define OUTBOX_FILTERS "[--status STATUS] [--business-id ID] [--key KEY]"
 #define INBOX_FILTERS "[--status STATUS] [--business-id ID] [--source NAME]"
@@ -74,13 +75,15 @@ static const struct command {
 
 static struct invocation invocation;
 static char *config_path;
-static gboolean version;
+static gboolean version, help;
 
 static const GOptionEntry general_options[] = {
     {"config", 'c', 0, G_OPTION_ARG_FILENAME, &config_path, "Default: " CONFIG_DEFAULT_PATH,
      "FILE"},
     {"json", 0, 0, G_OPTION_ARG_NONE, &invocation.json, "Print JSON", NULL},
     {"version", 'V', 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
+    {"help", 'h', 0, G_OPTION_ARG_NONE, &help, "Print the help; after a command, only its own",
+     NULL},
     {0},
 };
 
@@ -118,25 +121,12 @@ bool check_status(const char *const *statuses, const char *status, GError **erro
            fail(error, "there is no status %s; there are %s", status, all);
 }
 
-static char *list_commands(void)
-{
-    GString *text = g_string_new("Commands:");
-
-    for (const struct command *at = commands; at < commands + G_N_ELEMENTS(commands); at++)
-        g_string_append_printf(text, "\n  %s%s%s\n      %s", at->name, *at->usage ? " " : "",
-                               at->usage, at->help);
-    return g_string_free(text, FALSE);
-}
-
 static void parse_options(int *argc, char ***argv)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("COMMAND [ARGUMENT...]");
-    g_autofree char *summary = list_commands();
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) error = NULL;
 
-    g_option_context_set_summary(context, summary);
-    g_option_context_set_description(context,
-                                     "Exit status: 0 done, 1 failed, 64 bad usage, 78 bad config.");
+    g_option_context_set_help_enabled(context, FALSE);
     g_option_context_add_main_entries(context, general_options, NULL);
     g_option_context_add_main_entries(context, command_options, NULL);
     if (!g_option_context_parse(context, argc, argv, &error))
@@ -150,16 +140,20 @@ static void parse_options(int *argc, char ***argv)
     }
 }
 
-static bool misfits(const GOptionEntry *option, const struct command *command)
+static bool takes(const struct command *command, const GOptionEntry *option)
 {
     g_autofree char *mention = g_strconcat("--", option->long_name, NULL);
-    bool given = option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != NULL
-                                                      : *(int *)option->arg_data != 0;
 
-    return given && !strstr(command->usage, mention);
+    return strstr(command->usage, mention) != NULL;
 }
 
-static const struct command *find_command(const char *name)
+static bool is_given(const GOptionEntry *option)
+{
+    return option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != NULL
+                                                : *(int *)option->arg_data != 0;
+}
+
+static const struct command *command_named(const char *name)
 {
     for (const struct command *at = commands; at < commands + G_N_ELEMENTS(commands); at++) {
         if (same(at->name, name))
@@ -168,11 +162,44 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static const struct command *choose_command(char **words)
+static const struct command *find_command(char **words)
 {
     g_autofree char *two_words = words[0] ? g_strjoin(" ", words[0], words[1], NULL) : NULL;
-    const struct command *command =
-        find_command(two_words) ? find_command(two_words) : find_command(words[0]);
+
+    return command_named(two_words) ? command_named(two_words) : command_named(words[0]);
+}
+
+static void print_option(const GOptionEntry *option)
+{
+    g_autofree char *letter = g_strdup_printf("-%c, ", option->short_name);
+    g_autofree char *name =
+        g_strconcat(option->short_name ? letter : "", "--", option->long_name,
+                    option->arg_description ? "=" : NULL, option->arg_description, NULL);
+
+    printf("  %-20s  %s\n", name, option->description);
+}
+
+/* For one command and those under it, or for all. The bash completion reads the latter. */
+static void print_help(const struct command *only)
+{
+    puts("Usage: " SYNOPSIS " COMMAND [ARGUMENT...]\n\nCommands:");
+    for (const struct command *at = commands; at < commands + G_N_ELEMENTS(commands); at++) {
+        if (!only || g_str_has_prefix(at->name, only->name))
+            printf("  %s%s%s\n      %s\n", at->name, *at->usage ? " " : "", at->usage, at->help);
+    }
+    puts("\nOptions:");
+    for (const GOptionEntry *option = general_options; option->long_name; option++)
+        print_option(option);
+    for (const GOptionEntry *option = command_options; option->long_name; option++) {
+        if (!only || takes(only, option))
+            print_option(option);
+    }
+    puts("\nExit status: 0 done, 1 failed, 64 bad usage, 78 bad config.");
+}
+
+static const struct command *choose_command(char **words)
+{
+    const struct command *command = find_command(words);
     unsigned count;
     bool fits;
 
@@ -180,15 +207,14 @@ static const struct command *choose_command(char **words)
         log_fatal(EX_USAGE, "a command is missing; try --help");
     if (!command)
         log_fatal(EX_USAGE, "unknown command %s; try --help", words[0]);
-    invocation.arguments = words + (words[1] && same(command->name, two_words) ? 2 : 1);
+    invocation.arguments = words + (same(command->name, words[0]) ? 1 : 2);
     count = g_strv_length(invocation.arguments);
     fits = count >= command->least && count <= command->most && invocation.limit >= 0 &&
            !(invocation.html && invocation.json);
     for (const GOptionEntry *option = command_options; option->long_name; option++)
-        fits = fits && !misfits(option, command);
+        fits = fits && (takes(command, option) || !is_given(option));
     if (!fits)
-        log_fatal(EX_USAGE, "usage: lockstepctl [-c FILE] [--json] %s %s", command->name,
-                  command->usage);
+        log_fatal(EX_USAGE, "usage: " SYNOPSIS " %s %s", command->name, command->usage);
     return command;
 }
 
@@ -198,6 +224,10 @@ int main(int argc, char **argv)
     const struct command *command;
 
     parse_options(&argc, &argv);
+    if (help) {
+        print_help(find_command(argv + 1));
+        return EX_OK;
+    }
     if (version) {
         puts("lockstepctl " PACKAGE_VERSION);
         return EX_OK;

@@ -89,6 +89,22 @@ static bool write_script(GString *script, const struct config *config, GError **
     return good;
 }
 
+/* The script does without the roles if it may not create them, and a later grant would puzzle. */
+static bool note_missing_roles(PGconn *connection, GError **error)
+{
+    g_autoptr(PGresult) roles =
+        database_query(connection,
+                       "select name from unnest(array['lockstep_app', 'lockstep_reader']) as name "
+                       "where to_regrole(name) is null",
+                       0, NULL, error);
+
+    for (int row = 0; roles && row < PQntuples(roles); row++)
+        output_line("there is no role %s to grant yet: have an administrator create it, and "
+                    "migrate again",
+                    pg_value(roles, row, 0));
+    return roles != NULL;
+}
+
 bool command_migrate(const struct invocation *invocation, GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
@@ -108,9 +124,10 @@ bool command_migrate(const struct invocation *invocation, GError **error)
     result = database_result(connection, PQexec(connection, script->str), error);
     if (!result)
         return false;
-    if (invocation->json)
+    if (invocation->json) {
         output_line("{\"schema_version\": %d}", SCHEMA_VERSION);
-    else
-        output_line("the lockstep schema in %s is at version %d", PQdb(connection), SCHEMA_VERSION);
-    return true;
+        return true;
+    }
+    output_line("the lockstep schema in %s is at version %d", PQdb(connection), SCHEMA_VERSION);
+    return note_missing_roles(connection, error);
 }

@@ -22,6 +22,18 @@ PGconn *database_open(const struct config *config, GError **error)
                                                                    : NULL;
 }
 
+PGconn *database_open_to_read(const struct config *config, GError **error)
+{
+    g_autoptr(PGconn) connection = database_connect(config, error);
+    g_autoptr(PGresult) greeting = connection ? PQexec(connection, PG_GREETING) : NULL;
+
+    if (PQresultStatus(greeting) == PGRES_TUPLES_OK)
+        return g_steal_pointer(&connection);
+    if (connection)
+        (void)pg_judge_greeting(greeting, config, error);
+    return NULL;
+}
+
 PGresult *database_result(PGconn *connection, PGresult *result, GError **error)
 {
     g_autofree char *message = NULL;

@@ -177,7 +177,7 @@ static json_object *tell(struct tracer *tracer, json_object *match, GError **err
 bool command_trace(const struct invocation *invocation, GError **error)
 {
     const char *id = invocation->arguments[0];
-    g_autoptr(PGconn) connection = database_connect(invocation->config, error);
+    g_autoptr(PGconn) connection = database_open_to_read(invocation->config, error);
     g_autoptr(json_object) settings = describe_config(invocation->config);
     g_autoptr(json_object) silent = json_object_new_object(), matches = NULL, trace = NULL;
     struct tracer tracer = {invocation, connection, settings, silent};

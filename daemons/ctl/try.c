@@ -103,8 +103,8 @@ bool command_try(const struct invocation *invocation, GError **error)
     }
     if (!json_object_is_type(variables, json_type_object))
         return fail(error, "the variables must be a JSON object, such as '{\"orderId\": \"1\"}'");
-    connection = database_connect(invocation->config, error);
-    if (!connection || !database_greet(connection, invocation->config, error))
+    connection = database_open(invocation->config, error);
+    if (!connection)
         return false;
     rows = try_job(connection, config, variables, error);
     if (rows && PQntuples(rows) == 0)

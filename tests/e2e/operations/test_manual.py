@@ -102,6 +102,14 @@ def test_every_command_and_option_is_documented(bare, manual):
         assert missing(options, manual(f"{program.name}.8")) == []
 
 
+def test_the_help_after_a_command_has_only_that_command(bare):
+    text = bare.ctl("outbox", "skip", "--help").stdout
+
+    assert text.isascii()
+    assert re.findall(r"(?m)^  ([a-z]+ [a-z]*)", text) == ["outbox skip"]
+    assert missing(["--config", "--key", "--dry-run", "--html"], text) == ["--html"]
+
+
 def test_every_function_and_view_is_documented(db, manual):
     functions = db.rows(
         "select proname::text, coalesce(proargnames[:pronargs], '{}') from pg_proc"

@@ -38,6 +38,14 @@ def test_a_daemon_waits_for_the_migration(blank, app, lockstep):
     work.assert_nothing_spent()
 
 
+def test_commands_ask_for_the_migration(blank, lockstep):
+    listings = ("jobs", "outbox", "inbox", "findings", "trace 1001")
+    repairs = (f"{box} skip --status dead --dry-run" for box in ("outbox", "inbox"))
+
+    for command in (*listings, *repairs):
+        assert "run lockstepctl migrate" in lockstep.ctl(*command.split(), expect=1).stderr, command
+
+
 def test_the_printed_script_changes_nothing_until_it_is_run(blank, db, lockstep):
     script = lockstep.ctl("migrate", "--print").stdout
     assert blank.column(OBJECTS) == []

@@ -91,11 +91,11 @@ def test_migrate_creates_the_roles_if_it_may_and_does_without_them_if_not(prefix
         cluster.admin.execute("create role shop login")
         db = cluster.create_database("shop", "shop")
         with Lockstep(prefix, {"database": {"conninfo": db.conninfo}}) as lockstep:
-            lockstep.ctl("migrate")
+            assert "no role lockstep_app" in lockstep.ctl("migrate").stdout
             assert db.column(roles) == []
 
             cluster.admin.execute("alter role shop createrole")
-            lockstep.ctl("migrate")
+            assert "no role" not in lockstep.ctl("migrate").stdout
 
         assert db.column(roles) == ["lockstep_app", "lockstep_reader"]
         application = add_role(cluster.admin, db, "application", member_of="lockstep_app")
