@@ -155,6 +155,7 @@ def assert_silent_while_a_commit_waits(app, admin):
 @pytest.mark.private_cluster
 @pytest.mark.parametrize("group_commit", ["no", "yes"])
 def test_the_engine_hears_only_what_is_durable(app, admin, gate, proxy, group_commit):
+    admin.execute(f"alter database {app.db.name} set synchronous_commit = off")
     work = app.serve(group_commit=group_commit)
     work.start()
     gate.wait_for()
