@@ -131,13 +131,17 @@ static void strip_ids(json_object *event)
     json_set_string(event, "problem", "the database cannot hold its ids or its result");
 }
 
-/* A deadlock with another host's batch, or one event that the database's encoding cannot hold. */
+/*
+ * A deadlock with another host's batch, one event that the database's encoding cannot hold, or two
+ * ids that it cannot tell apart.
+ */
 static bool split_batch(const struct pg_reply *reply)
 {
     const char *sqlstate = pg_sqlstate(reply->result);
     struct arrival *arrival = g_queue_peek_head(&storing);
 
-    if (!g_str_has_prefix(sqlstate, "22") && !g_str_has_prefix(sqlstate, "40"))
+    if (!g_str_has_prefix(sqlstate, "22") && !g_str_has_prefix(sqlstate, "40") &&
+        !same(sqlstate, "21000"))
         return false;
     if (storing.length == 1 && g_str_has_prefix(sqlstate, "22")) {
         if (arrival->envelope.record)
@@ -154,36 +158,45 @@ static bool split_batch(const struct pg_reply *reply)
 
 static void on_stored(void *arg, const struct pg_reply *reply)
 {
+    GQueue stored = G_QUEUE_INIT;
     struct arrival *arrival;
 
     if (reply->status == PG_FAILED && !split_batch(reply))
         pg_pool_distrust(inbox.pool, reply->result);
-    for (int row = 0; reply->status == PG_COMMITTED && storing.length > 0; row++)
-        acknowledge(g_queue_pop_head(&storing), pg_integer(reply->result, row, 0) > 0);
     while ((arrival = g_queue_pop_tail(&storing))) {
-        if (arrival->envelope.record)
+        if (reply->status == PG_COMMITTED)
+            g_queue_push_head(&stored, arrival);
+        else if (arrival->envelope.record)
             g_queue_push_head(&waiting, arrival);
         else
             refuse(arrival, 503, "the database is away");
     }
-    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
     pg_pool_give(inbox.pool, g_steal_pointer(&session));
+    store_pump(); /* so that the database is not idle while these are answered */
+    for (int row = 0; stored.length > 0; row++)
+        acknowledge(g_queue_pop_head(&stored), pg_integer(reply->result, row, 0) > 0);
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
 }
 
 static void store_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
     g_autoptr(json_object) events = json_object_new_array();
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     struct arrival *arrival;
     int64_t bytes = 0;
 
-    do {
-        arrival = g_queue_pop_head(&waiting);
-        g_queue_push_tail(&storing, arrival);
+    while ((arrival = g_queue_peek_head(&waiting)) && storing.length < LARGEST_BATCH &&
+           bytes < BATCH_BYTES) {
+        /* One statement cannot write a row twice, so a repeat begins the next batch. */
+        if (!g_hash_table_add(ids, (char *)json_string(arrival->event, "event_id")))
+            break;
+        g_queue_push_tail(&storing, g_queue_pop_head(&waiting));
         json_object_array_add(events, json_object_get(arrival->event));
         bytes += arrival->bytes;
-    } while (waiting.length > 0 && !arrival->alone && storing.length < LARGEST_BATCH &&
-             bytes < BATCH_BYTES);
+        if (arrival->alone)
+            break;
+    }
     session = pg_pool_take(inbox.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){json_text(events)});

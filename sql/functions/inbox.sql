@@ -12,35 +12,38 @@ returns boolean language sql
 as $$ select pg_try_advisory_xact_lock(hashtextextended($1 || ' ' || $2, 0)) $$;
 
 -- Returns, in the order given, how often each had come before. A duplicate writes too, so that
--- its answer waits for standbys as the first one did.
+-- its answer waits for standbys as the first one did. No id may be given twice.
 create or replace function lockstep.inbox_store(p_events jsonb)
 returns setof integer language plpgsql
 as $$
 declare
     e record;
-    v_position bigint;
-    v_duplicates integer;
 begin
     perform lockstep.commit_durably();
-    for e in select * from jsonb_to_recordset(p_events) as (source text, event_id text,
-        event_type text, business_id text, correlation_key text, correlation_id text, problem text,
-        forward jsonb, body text)
-    loop
-        insert into lockstep.inbox_records as r (source, event_id, event_type, business_id,
-            correlation_key, correlation_id, status, detail, forward, body, unreadable)
-        values (e.source, e.event_id, e.event_type, e.business_id, e.correlation_key, e.correlation_id,
-            case when e.problem is null then 'pending' else 'dead' end, e.problem, e.forward,
-            decode(e.body, 'base64'), e.problem is not null)
-        on conflict (source, event_id) do update set duplicates = r.duplicates + 1
-        returning position, duplicates into v_position, v_duplicates;
-        if v_duplicates = 0 and e.problem is null then
+    for e in
+        with stored as (
+            insert into lockstep.inbox_records as r (source, event_id, event_type, business_id,
+                correlation_key, correlation_id, status, detail, forward, body, unreadable)
+            select source, event_id, event_type, business_id, correlation_key, correlation_id,
+                case when problem is null then 'pending' else 'dead' end, problem, forward,
+                decode(body, 'base64'), problem is not null
+            from jsonb_to_recordset(p_events) as (source text, event_id text, event_type text,
+                business_id text, correlation_key text, correlation_id text, problem text,
+                forward jsonb, body text)
+            on conflict (source, event_id) do update set duplicates = r.duplicates + 1
+            returning position, duplicates, source, event_id, unreadable, detail,
+                lockstep.inbox_key(business_id, correlation_key, event_id) as key
+        ), queued as (
             insert into lockstep.inbox_queue (position, due_at, source, key, event_id)
-            values (v_position, now(), e.source,
-                lockstep.inbox_key(e.business_id, e.correlation_key, e.event_id), e.event_id);
-        elsif v_duplicates = 0 then
-            perform lockstep.dead_letter(e.source, e.event_id, e.problem);
+            select position, now(), source, key, event_id from stored
+            where duplicates = 0 and not unreadable
+        )
+        select * from stored
+    loop
+        if e.unreadable and e.duplicates = 0 then
+            perform lockstep.dead_letter(e.source, e.event_id, e.detail);
         end if;
-        return next v_duplicates;
+        return next e.duplicates;
     end loop;
 end
 $$;

@@ -37,7 +37,7 @@ create table lockstep.inbox_records (
     detail text,
     forward jsonb, -- what its source does with it: a message, a job's result, a dead letter
     body bytea not null,
-    primary key (source, event_id)
+    primary key (event_id, source) -- an operator may name the id alone
 );
 
 create index inbox_records_unreadable on lockstep.inbox_records (source, event_id) where unreadable;

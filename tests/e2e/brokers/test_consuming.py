@@ -56,6 +56,17 @@ def test_by_default_the_id_is_the_position_and_the_key_correlates(
     ]
 
 
+def test_repeats_among_records_that_come_together_are_counted(db, inbox, lockstep, orders):
+    orders.send([event(name) for name in "aabcbaad"])
+    lockstep.start()
+
+    inbox.wait_for_all(4)
+    assert inbox.handled() == list("abcd")
+    repeats = db.rows("select event_id, duplicates from lockstep.inbox_events order by position")
+    assert repeats == [("a", 3), ("b", 1), ("c", 0), ("d", 0)]
+    wait_for_value(lambda: lockstep.metric("workflow_inbox_duplicate_total", source="orders"), 4)
+
+
 @on_amqp
 def test_a_message_id_that_comes_twice_takes_effect_once(add_source, inbox, lockstep, orders):
     add_source(orders, event_id=None)
