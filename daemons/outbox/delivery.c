@@ -15,12 +15,12 @@ static void read_command(struct delivery *delivery)
     const struct engine *engine = delivery->target->engine;
 
     delivery->command = (struct command){
-        .id = json_string(facts, "id"),
-        .name = json_string(facts, "name"),
-        .key = json_string(facts, "key"),
+        .id = delivery->claim[CLAIM_ID],
+        .name = delivery->claim[CLAIM_NAME],
+        .key = delivery->claim[CLAIM_KEY],
         .tenant = or_else(json_string(facts, "tenant"), engine ? engine->config->tenant : NULL),
         .variables = delivery->payload,
-        .correlation_id = traceparent_checked(json_string(facts, "correlation_id")),
+        .correlation_id = traceparent_checked(delivery->claim[CLAIM_CORRELATION_ID]),
         .version = json_integer(options, "version"),
         .start_message = json_string(options, "message"),
         .correlation_variable = json_string(options, "variable"),
@@ -58,7 +58,7 @@ static void deliver(struct delivery *delivery)
     g_autofree char *section = NULL, *reason = NULL;
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds) && target_is_known(delivery->target); i++) {
-        if (same(kinds[i].kind, json_string(delivery->facts, "kind"))) {
+        if (same(kinds[i].kind, delivery->claim[CLAIM_KIND])) {
             kinds[i].deliver(delivery);
             return;
         }
@@ -69,22 +69,42 @@ static void deliver(struct delivery *delivery)
     delivery_stick(delivery, "dead", reason, NULL);
 }
 
-void delivery_begin(struct target *target, const char *facts, const char *payload)
+static struct delivery *delivery_new(const PGresult *claims, int row)
 {
-    struct delivery *delivery = g_new0(struct delivery, 1);
+    struct delivery *delivery;
+    size_t size = sizeof *delivery;
+    char *end;
+
+    for (int column = 0; column < CLAIM_FACTS; column++)
+        size += (size_t)PQgetlength(claims, row, column) + 1;
+    delivery = g_malloc0(size);
+    end = delivery->texts;
+    for (int column = 0; column < CLAIM_FACTS; column++) {
+        if (!PQgetisnull(claims, row, column)) {
+            delivery->claim[column] = end;
+            end = g_stpcpy(end, PQgetvalue(claims, row, column)) + 1;
+        }
+    }
+    return delivery;
+}
+
+void delivery_begin(struct target *target, const PGresult *claims, int row)
+{
+    struct delivery *delivery = delivery_new(claims, row);
 
     delivery->target = target;
-    delivery->facts = json_from(facts);
-    delivery->payload = g_strdup(payload);
-    delivery->status = json_string(delivery->facts, "status");
-    delivery->claims = json_integer(delivery->facts, "claims");
+    delivery->facts = json_from(pg_value(claims, row, CLAIM_FACTS));
+    delivery->payload = delivery->claim[CLAIM_PAYLOAD];
+    delivery->status = delivery->claim[CLAIM_STATUS];
+    delivery->claims = pg_integer(claims, row, CLAIM_CLAIMS);
+    delivery->attempts = pg_integer(claims, row, CLAIM_ATTEMPTS);
     delivery->send_by = loop_now() + (target->engine ? target->engine->config->timeout : 0);
     delivery->link = json_member(delivery->facts, "link");
     delivery->progress = json_object_get(json_member(delivery->facts, "progress"));
     delivery->result = json_object_new_object();
     read_command(delivery);
     target->in_flight++;
-    target->bytes_in_flight += (int64_t)strlen(payload);
+    target->bytes_in_flight += (int64_t)strlen(delivery->payload);
     outbox.in_flight++;
     if (has_dot_name(delivery))
         delivery_stick(delivery, "dead", "a name or an id cannot be \".\" or \"..\"", NULL);
@@ -127,9 +147,9 @@ void delivery_link(struct delivery *delivery, const char *event_id, const char *
 static void log_delivery(const struct delivery *delivery, int priority, const char *event,
                          const char *reason)
 {
-    log_event(priority, event, "kind", json_string(delivery->facts, "kind"), "target",
+    log_event(priority, event, "kind", delivery->claim[CLAIM_KIND], "target",
               delivery->target->name, "name", delivery->command.name, "business_id",
-              json_string(delivery->facts, "business_id"), "instance",
+              delivery->claim[CLAIM_BUSINESS_ID], "instance",
               json_string(delivery->result, "instance"), "id", delivery->command.id,
               "correlation_id", delivery->command.correlation_id, "reason", reason);
 }
@@ -142,7 +162,6 @@ static void delivery_free(struct delivery *delivery)
     json_object_put(delivery->facts);
     json_object_put(delivery->result);
     json_object_put(delivery->progress);
-    g_free(delivery->payload);
     g_free(delivery->trouble);
     g_free(delivery->trouble_detail);
     g_free(delivery);
@@ -150,14 +169,15 @@ static void delivery_free(struct delivery *delivery)
 
 static void end_claim(struct delivery *delivery, const char *reason, const char *detail)
 {
-    static const char *const kept[] = {"key", "siding", "position", "claims", "attempts"};
     g_autofree char *text = reason ? g_strjoin(": ", reason, detail, NULL) : NULL;
     g_autofree char *cut = text ? text_cut(text, LONGEST_DETAIL) : NULL;
     json_object *result = delivery->result;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
-        json_object_object_add(result, kept[i],
-                               json_object_get(json_member(delivery->facts, kept[i])));
+    json_set_string(result, "key", delivery->claim[CLAIM_KEY]);
+    json_set_string(result, "siding", delivery->claim[CLAIM_SIDING]);
+    json_set_string(result, "position", delivery->claim[CLAIM_POSITION]);
+    json_set_integer(result, "claims", delivery->claims);
+    json_set_integer(result, "attempts", delivery->attempts);
     json_set_string(result, "target", delivery->target->name);
     json_set_string(result, "status", delivery->status);
     json_set_string(result, "detail", cut);
@@ -181,11 +201,11 @@ static void announce(struct delivery *delivery, int priority, const char *status
 void delivery_finish(struct delivery *delivery, const char *status, const char *reason)
 {
     bool good = same(status, "delivered") || same(status, "accepted");
-    const char *address = json_string(delivery->facts, "address");
+    const char *address = delivery->claim[CLAIM_ADDRESS];
 
     announce(delivery, good ? LOG_INFO : LOG_WARNING, status, reason);
     if (good && address) {
-        round_add_delivered(address, json_integer(delivery->facts, "position"));
+        round_add_delivered(address, delivery->claim[CLAIM_POSITION]);
         delivery_free(delivery);
         return;
     }
@@ -210,9 +230,8 @@ void delivery_later(struct delivery *delivery, int64_t delay, const char *reason
 void delivery_fail(struct delivery *delivery, const char *reason, const char *detail)
 {
     const struct outbox_config *config = &outbox.config->outbox;
-    int64_t attempts = json_integer(delivery->facts, "attempts") + 1;
+    int64_t attempts = ++delivery->attempts;
 
-    json_set_integer(delivery->facts, "attempts", attempts);
     if (attempts >= config->retries) {
         delivery_stick(delivery, "dead", reason, detail);
         return;

@@ -2,25 +2,47 @@
 #pragma once
 
 #include "common/engine/commands.h"
+#include "common/pg/connect.h"
 #include "daemons/outbox/target.h"
+
+/* The columns of lockstep.claim. */
+enum claim_column {
+    CLAIM_TARGET,
+    CLAIM_ADDRESS,
+    CLAIM_POSITION,
+    CLAIM_ID,
+    CLAIM_KEY,
+    CLAIM_SIDING,
+    CLAIM_KIND,
+    CLAIM_NAME,
+    CLAIM_BUSINESS_ID,
+    CLAIM_CORRELATION_ID,
+    CLAIM_STATUS,
+    CLAIM_CLAIMS,
+    CLAIM_ATTEMPTS,
+    CLAIM_PAYLOAD,
+    CLAIM_FACTS
+};
 
 struct delivery {
     struct target *target;
-    json_object *facts; /* from lockstep.outbox_claim */
-    char *payload;
+    const char *claim[CLAIM_FACTS];
+    json_object *facts; /* may be NULL */
+    const char *payload;
     struct command command;
     const char *status;
-    int64_t claims;
+    int64_t claims, attempts;
     int64_t send_by;
     json_object *link;     /* the instance that the business id last had, or NULL */
     json_object *progress; /* stored with the event, for its next claim */
     json_object *result;
     unsigned era;
     char *trouble, *trouble_detail;
+    char texts[]; /* of the claim */
 };
 
 /* Sets about sending it. */
-void delivery_begin(struct target *target, const char *facts, const char *payload);
+void delivery_begin(struct target *target, const PGresult *claims, int row);
 
 /* For a message that a round found expired behind others, and that was never claimed. */
 void delivery_note_expired(const struct target *target, json_object *facts);

@@ -17,12 +17,6 @@
 /* Half of a broker's window, so that one half is sent while the other is claimed. */
 #define LARGEST_CLAIM 2000
 
-enum {
-    COLUMN_TARGET,
-    COLUMN_FACTS,
-    COLUMN_PAYLOAD
-};
-
 static struct pg_session *session;
 static json_object *results, *storing;
 
@@ -51,10 +45,10 @@ void round_add_result(json_object *result)
     round_soon(NULL);
 }
 
-void round_add_delivered(const char *address, int64_t position)
+void round_add_delivered(const char *address, const char *position)
 {
     pg_array_append(delivered.addresses, address);
-    pg_array_append(delivered.positions, NUMBER(position));
+    pg_array_append(delivered.positions, position);
     round_soon(NULL);
 }
 
@@ -96,16 +90,15 @@ static void take_claims(const PGresult *rows)
 
     was_busy = false;
     for (int row = 0; row < PQntuples(rows); row++) {
-        struct target *target = target_named(pg_value(rows, row, COLUMN_TARGET));
-        const char *payload = pg_value(rows, row, COLUMN_PAYLOAD);
+        struct target *target = target_named(pg_value(rows, row, CLAIM_TARGET));
         g_autoptr(json_object) facts = NULL;
 
-        if (payload) {
+        if (pg_value(rows, row, CLAIM_PAYLOAD)) {
             claimed = true;
-            delivery_begin(target, pg_value(rows, row, COLUMN_FACTS), payload);
+            delivery_begin(target, rows, row);
             continue;
         }
-        facts = json_from(pg_value(rows, row, COLUMN_FACTS));
+        facts = json_from(pg_value(rows, row, CLAIM_FACTS));
         if (json_flag(facts, "expired")) {
             delivery_note_expired(target, facts);
             continue;

@@ -15,7 +15,7 @@ void round_soon(void *arg);
 void round_add_result(json_object *result);
 
 /* The short form, for a delivered event whose claim gave its address. */
-void round_add_delivered(const char *address, int64_t position);
+void round_add_delivered(const char *address, const char *position);
 
 /* The connection may be free. The argument is ignored. */
 void round_resume(void *arg);

@@ -79,10 +79,10 @@ create or replace function lockstep.new_correlation_id(p_id uuid)
 returns text language sql immutable
 as $$ select '00-' || encode(uuid_send($1), 'hex') || '-' || right(encode(uuid_send($1), 'hex'), 16) || '-00' $$;
 
--- The attempt is committed before anything is sent. Returns what the daemon must know of the event.
+-- The attempt is committed before anything is sent.
 create or replace function lockstep.outbox_claim(
     p_address tid, p_engine text, p_lease interval, p_round bigint)
-returns json language plpgsql
+returns lockstep.claim language plpgsql
 as $$
 declare
     e lockstep.outbox_queue;
@@ -110,16 +110,15 @@ begin
         values (e.id, e.position, p_engine, e.name, e.business_id, e.tenant, e.correlation_id)
         on conflict (event_id) do nothing;
     end if;
-    return json_build_object(
-        'id', e.id, 'key', e.key, 'siding', e.siding, 'position', e.position, 'claims', e.claims,
-        'kind', e.kind, 'name', e.name, 'business_id', e.business_id, 'tenant', e.tenant,
-        'correlation_id', e.correlation_id, 'options', e.options, 'status', e.status, 'attempts', e.attempts, 'doubts', e.doubts,
+    return (e.target, null::tid, e.position, e.id, e.key, e.siding, e.kind, e.name, e.business_id,
+        e.correlation_id, e.status, e.claims, e.attempts, e.payload, json_build_object(
+        'tenant', e.tenant, 'options', e.options, 'doubts', e.doubts,
         'progress', e.progress, 'age', lockstep.milliseconds(e.first_claimed_at, v_now),
         'ttl', lockstep.milliseconds(v_now, e.expires_at),
         'link', case when v_link.event_id is not null then json_build_object(
             'id', v_link.event_id, 'engine', v_link.engine, 'state', v_link.state,
             'instance', v_link.instance_id,
-            'age', lockstep.milliseconds(v_now - v_link.started_at)) end);
+            'age', lockstep.milliseconds(v_now - v_link.started_at)) end))::lockstep.claim;
 end
 $$;
 
@@ -128,7 +127,7 @@ $$;
 create or replace function lockstep.outbox_claim_firsts(
     p_target text, p_from timestamptz, p_to timestamptz, p_room integer, p_lease interval,
     p_round bigint)
-returns table (target text, facts json, payload text) language plpgsql
+returns setof lockstep.claim language plpgsql
 as $$
 begin
     return query
@@ -136,28 +135,27 @@ begin
             select q.ctid, q.key, q.position, q.claims = 0 and not q.cleared as is_new,
                 sum(octet_length(q.payload)) over (order by q.due_at rows unbounded preceding) as bytes
             from lockstep.outbox_queue q
-            where q.target = p_target and q.due_at between p_from and p_to
+            where q.target collate "POSIX" = p_target and q.due_at between p_from and p_to
             order by q.due_at limit p_room
         ), claimed as (
             update lockstep.outbox_queue q
             set round = p_round, sending = true, holds_lane = true, claims = 1,
                 due_at = p_to + p_lease, first_claimed_at = p_to,
                 correlation_id = coalesce(q.correlation_id, lockstep.new_correlation_id(q.id))
-            where q.ctid = any (array(
-                select due.ctid from due
-                where is_new and bytes < 16777216
-                    and (select o.position from lockstep.outbox_queue o
-                         where o.target = p_target and o.key = due.key and o.siding = ''
-                             and o.position < due.position
-                         order by o.position desc limit 1) is null
-                    and (select true from lockstep.outbox_queue o
-                         where o.target = p_target and o.key = due.key and o.siding = ''
-                             and o.holds_lane) is null))
+            from due
+            where q.ctid = due.ctid and is_new and bytes < 16777216
+                and (select o.position from lockstep.outbox_queue o
+                     where o.target = p_target and o.key = due.key and o.siding = ''
+                         and o.position < due.position
+                     order by o.position desc limit 1) is null
+                and (select true from lockstep.outbox_queue o
+                     where o.target = p_target and o.key = due.key and o.siding = ''
+                         and o.holds_lane) is null
             returning q.ctid as address, q.*)
-        select p_target, (select row_to_json(e) from (
-                select c.address, c.id, c.key, c.siding, c.position, c.claims, c.kind, c.name,
-                    c.business_id, c.correlation_id, c.options, c.status, c.attempts) as e), c.payload
-        from claimed c order by c.position;
+        select target, address, position, id, key, siding, kind, name, business_id, correlation_id,
+            status, claims, attempts, payload,
+            case when options is not null then json_build_object('options', options) end
+        from claimed;
 end
 $$;
 
@@ -169,7 +167,8 @@ as $$
 begin
     with e as (
         delete from lockstep.outbox_queue q using unnest(p_addresses, p_positions) as sent (address, position)
-        where q.ctid = sent.address and q.position = sent.position and q.claims = 1 and q.sending
+        where q.ctid = sent.address and q.claims = 1 and q.sending
+            and q.position is not distinct from sent.position -- "=" would tempt it to an index
         returning q.*
     ), kept as (
         insert into lockstep.outbox_history (position, id, enqueued_at, not_before, target, key, kind,
@@ -197,7 +196,7 @@ $$;
 -- is cheap. Order does not depend on it.
 create or replace function lockstep.outbox_round(
     p_results jsonb, p_addresses tid[], p_positions bigint[], p_wants jsonb)
-returns table (target text, facts json, payload text) language plpgsql
+returns setof lockstep.claim language plpgsql
 set enable_seqscan = off set enable_bitmapscan = off set enable_hashjoin = off
 set enable_mergejoin = off set jit = off
 set plan_cache_mode = force_generic_plan
@@ -207,6 +206,7 @@ declare
     v_want record;
     v_due record;
     v_found record;
+    v_note lockstep.claim;
     e lockstep.outbox_queue;
     v_began timestamptz;
     v_first timestamptz;
@@ -225,15 +225,16 @@ begin
         as (target text, engine text, room integer, lease bigint, ahead bigint,
             since double precision)
     loop
-        target := v_want.target;
+        v_note.target := v_want.target;
         v_room := v_want.room;
         v_began := clock_timestamp();
         select q.due_at into v_first from lockstep.outbox_queue q
-        where q.target = v_want.target and q.due_at <= v_began + v_want.ahead * interval '1ms'
+        where q.target collate "POSIX" = v_want.target
+            and q.due_at <= v_began + v_want.ahead * interval '1ms'
             and q.due_at >= to_timestamp(coalesce(v_want.since, '-infinity'))
         order by q.due_at limit 1;
         v_scan := clock_timestamp() - v_began;
-        if v_first <= v_began and starts_with(target, 'destination:') then
+        if v_first <= v_began and starts_with(v_want.target, 'destination:') then
             v_busy := true;
             v_round := coalesce(v_round, nextval('lockstep.outbox_rounds'));
             return query select * from lockstep.outbox_claim_firsts(v_want.target, v_first, v_began,
@@ -243,44 +244,40 @@ begin
         end if;
         for v_due in
             select q.key, q.siding, q.position from lockstep.outbox_queue q
-            where q.target = v_want.target and q.due_at between v_first and v_began
+            where q.target collate "POSIX" = v_want.target and q.due_at between v_first and v_began
             order by q.due_at limit case when v_room > 0 then v_room + 500 else 0 end
         loop
             v_busy := true;
             v_round := coalesce(v_round, nextval('lockstep.outbox_rounds'));
             select * into v_found
-            from lockstep.outbox_find(target, v_due.key, v_due.siding, v_due.position);
+            from lockstep.outbox_find(v_want.target, v_due.key, v_due.siding, v_due.position);
             e := v_found.event;
             if e.asleep and e.due_at <= v_began then -- only a message's expiry makes a sleeper due
                 perform lockstep.outbox_finish(v_found.address, 'expired',
                     'it was still behind other events');
-                facts := json_build_object('expired', true, 'id', e.id, 'name', e.name,
+                v_note.facts := json_build_object('expired', true, 'id', e.id, 'name', e.name,
                     'business_id', e.business_id);
-                payload := null;
-                return next;
+                return next v_note;
             elsif e.kind = 'cancel' and not e.holds_lane and lockstep.outbox_withdraw_starts(e) then
                 update lockstep.outbox_queue set progress = '{"withdrew": true}'
                 where ctid = v_found.address;
             elsif e.due_at <= v_began
                 and (e.holds_lane or lockstep.outbox_admit(v_found.address, e, v_round))
             then
-                facts := lockstep.outbox_claim(v_found.address, v_want.engine,
+                return next lockstep.outbox_claim(v_found.address, v_want.engine,
                     v_want.lease * interval '1ms', v_round);
-                payload := e.payload;
-                return next;
                 v_room := v_room - 1;
-                v_bytes := v_bytes + octet_length(payload);
+                v_bytes := v_bytes + octet_length(e.payload);
                 exit when v_room = 0 or v_bytes > 16777216;
             end if;
         end loop;
-        facts := json_build_object(
+        v_note.facts := json_build_object(
             'since', greatest(date_part('epoch', least(v_first, v_began - interval '50ms')), 1) - 0.001,
             'wait', lockstep.milliseconds(v_began, v_first),
             'scan_us', lockstep.milliseconds(v_scan * 1000),
             'swept', v_want.since is null, 'busy', coalesce(v_first <= v_began, false),
             'dozing', not v_busy and current_setting('lockstep.dozing', true) = 'true');
-        payload := null;
-        return next;
+        return next v_note;
     end loop;
     if v_busy and current_setting('lockstep.dozing', true) = 'true' then
         perform pg_advisory_unlock_all();

@@ -33,11 +33,13 @@ create table lockstep.outbox_queue (
     asleep boolean not null default false,  -- until the event before it leaves the lane
     cleared boolean not null default false, -- known to have none before it
     round bigint,                           -- in which its place in the lane was last checked
-    primary key (target, key, siding, position)
+    primary key (key, target, siding, position) -- the key decides most comparisons
 );
 
-create index outbox_queue_due on lockstep.outbox_queue (target, due_at);
-create unique index outbox_queue_holders on lockstep.outbox_queue (target, key, siding)
+-- The collation keeps this index from queries that do not name it. Plans are often made while the
+-- table is empty, when reading all of a target's events seems as good a way as any to find one.
+create index outbox_queue_due on lockstep.outbox_queue (target collate "POSIX", due_at);
+create unique index outbox_queue_holders on lockstep.outbox_queue (key, target, siding)
     where holds_lane;
 
 -- Vacuum by the number of dead rows: a backlog must not put it off.
@@ -46,6 +48,25 @@ alter table lockstep.outbox_queue set (
     vacuum_truncate = false);
 
 create sequence lockstep.outbox_rounds;
+
+-- What a daemon is told of an event that it is to send.
+create type lockstep.claim as (
+    target text,
+    address tid, -- of one that lockstep.outbox_finish_firsts can finish
+    position bigint,
+    id uuid,
+    key text,
+    siding text,
+    kind text,
+    name text,
+    business_id text,
+    correlation_id text,
+    status text,
+    claims integer,
+    attempts integer,
+    payload text,
+    facts json -- all that the usual event has no need of
+);
 
 create table lockstep.outbox_history (
     position bigint not null,

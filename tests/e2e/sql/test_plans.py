@@ -1,0 +1,47 @@
+"""What is read does not grow with the tables, even by plans made while they were empty."""
+
+import pytest
+from psycopg.types.json import Jsonb
+
+EVENTS = 300
+ROWS_READ = """
+    select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+    where relnamespace = 'lockstep'::regnamespace"""
+CLAIM = "select to_jsonb(c) from lockstep.outbox_round('[]', null, null, %s) c where id is not null"
+FINISH = "select from lockstep.outbox_round(%s, %s::text[]::tid[], %s::bigint[], '[]')"
+
+
+def deliver(connection, target):
+    """As the daemon does it. Returns how many there were."""
+    want = {"target": target, "engine": "default", "room": EVENTS, "lease": 60_000, "ahead": 0}
+    claims = [claim for (claim,) in connection.execute(CLAIM, [Jsonb([want])])]
+    firsts = [claim for claim in claims if claim["address"]]
+    results = [
+        claim | {"status": "delivered", "final": True} for claim in claims if not claim["address"]
+    ]
+    addresses, positions = ([claim[name] for claim in firsts] for name in ("address", "position"))
+    connection.execute(FINISH, [Jsonb(results), addresses, positions])
+    return len(claims)
+
+
+@pytest.mark.parametrize(
+    ("target", "call"),
+    [
+        ("engine:default", "start_process('order', n::text)"),
+        ("destination:hooks", "publish('hooks', 'changed', n::text)"),
+    ],
+)
+def test_a_burst_after_a_quiet_time_is_not_read_once_for_each_event(db, sql, target, call):
+    enqueue = f"select lockstep.{call} from generate_series(1, %s::integer) n"
+    db.execute("vacuum analyze lockstep.outbox_queue, lockstep.outbox_history, lockstep.links")
+
+    with db.connect() as connection:
+        db.execute(enqueue, 1)
+        assert deliver(connection, target) == 1
+        db.execute(enqueue, EVENTS)
+        with connection.transaction():
+            assert deliver(connection, target) == EVENTS
+            (rows_read,) = connection.execute(ROWS_READ).fetchone()
+
+    assert EVENTS <= rows_read < 20 * EVENTS
+    assert sql.statuses() == {"delivered": EVENTS + 1}
