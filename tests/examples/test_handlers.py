@@ -94,7 +94,9 @@ def test_the_java_handler_ships_once_for_each_job(engine, shipping, shop):
         return engine.start("http-handler", {"orderId": order})
 
     def assert_shipped_once(order):
+        shop.execute("update shop.orders set status = 'IN_FULFILLMENT' where id = %s", order)
         parcel = result(engine, start(order))["parcel"]
+        assert shop.value("select status from shop.orders where id = %s", order) == "COMPLETED"
         query = "select parcel from shop.shipments where order_id = %s"
         assert shop.column(query, order) == [parcel]
 

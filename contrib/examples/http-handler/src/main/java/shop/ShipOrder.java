@@ -32,6 +32,7 @@ public record ShipOrder(SqlSessionFactory sessions) {
                 if (parcel == null) {
                     return result("BPMN_ERROR").put("errorCode", "NO_SUCH_ORDER");
                 }
+                shipments.markCompleted(order);
                 result = result("COMPLETED").putPOJO("variables", new Shipped(parcel)).toString();
                 shipments.finishJob(key, result);
             }

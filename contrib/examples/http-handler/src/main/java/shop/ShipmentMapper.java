@@ -15,6 +15,10 @@ interface ShipmentMapper {
         returning parcel""")
     Long ship(String order);
 
+    @Select(affectData = true, value = """
+        select lockstep.transition('shop.orders', #{order}, 'COMPLETED')""")
+    String markCompleted(String order);
+
     /** Not void: MyBatis must map the empty value that a void function gives. */
     @Select(affectData = true, value = "select lockstep.finish_job(#{key}, #{result}::jsonb)")
     String finishJob(@Param("key") String key, @Param("result") String result);
