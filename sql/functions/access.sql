@@ -51,9 +51,13 @@ as $$
     select 'lockstep.' || name, privilege
     from unnest(array['job_records', 'receipts', 'failure_records', 'deferrals', 'job_answers', 'job_claims',
             'outbox_queue', 'outbox_history', 'outbox_keys', 'links', 'inbox_records', 'inbox_queue',
-            'command_records', 'command_events', 'waits', 'transition_records', 'operator_actions',
+            'command_records', 'command_events', 'waits',
             'unlinked_instances', 'follow_ups', 'finding_records', 'passes', 'sweeps']) as name,
         unnest(array['select', 'insert', 'update', 'delete']) as privilege
+    union all
+    select 'lockstep.' || name, privilege
+    from unnest(array['transition_records', 'operator_actions']) as name,
+        unnest(array['select', 'insert', 'delete']) as privilege
 $$;
 
 -- For a daemon's role that is not the one that ran migrate.
@@ -67,8 +71,21 @@ begin
     for v_need in select * from lockstep.worker_needs() loop
         execute format('grant %s on %s to %I', v_need.privilege, v_need.relation, p_role);
     end loop;
+    -- Of the audit, it may change only what erase removes.
+    execute format('grant update (before) on lockstep.operator_actions to %I', p_role);
+    execute format('grant update (reason) on lockstep.transition_records to %I', p_role);
     execute format('grant usage on lockstep.outbox_rounds, lockstep.answer_numbers to %I', p_role);
     execute format('grant execute on all functions in schema lockstep to %I', p_role);
+end
+$$;
+
+-- The default search_path begins with the schema that is named like the role. For the service's
+-- usual role that is ours, where a handler would find our "instances" or "commands" before its own.
+do $$
+begin
+    if session_user = 'lockstep' and current_setting('search_path') = '"$user", public' then
+        alter role session_user set search_path = public;
+    end if;
 end
 $$;
 
@@ -76,12 +93,20 @@ $$;
 create or replace function lockstep.greeting(
     out backend integer, out server_started text, out read_only boolean,
     out schema_version integer, out runs_from integer, out environment text, out granted boolean)
-language sql stable
+language plpgsql stable
 as $$
+begin
+    if current_user = 'lockstep' and strpos(current_setting('search_path'), '$user') > 0 then
+        raise invalid_schema_definition using message =
+            'the "$user" in this role''s search_path would lead handlers to Lockstep''s own tables: '
+            'run alter role lockstep set search_path = public, or name your own schemas there';
+    end if;
     select pg_backend_pid(), extract(epoch from pg_postmaster_start_time())::text,
-        current_setting('transaction_read_only')::boolean, schema_version, runs_from, environment,
+        current_setting('transaction_read_only')::boolean, i.schema_version, i.runs_from, i.environment,
         (select bool_and(has_table_privilege(relation, privilege)) from lockstep.worker_needs())
-    from lockstep.installation
+    into backend, server_started, read_only, schema_version, runs_from, environment, granted
+    from lockstep.installation i;
+end
 $$;
 
 revoke execute on all functions in schema lockstep from public;

@@ -68,6 +68,60 @@ def test_other_roles_have_no_access(worker, statement):
         worker.execute(statement)
 
 
+def test_the_role_may_erase_from_the_audit_but_not_rewrite_it(db, lockstep, worker):
+    db.execute("select lockstep.grant_worker(%s)", worker.user)
+    db.execute("""
+        select lockstep.audit('jobs amend', 'job', '1001', 'ada', 'a typo', '{"name": "Bob"}');
+        insert into lockstep.transition_records (entity, entity_id, business_id, to_status, reason)
+        values ('orders', '1001', '1001', 'PAID', 'Bob paid')""")
+
+    for change in (
+        "operator_actions set operator = 'eve'",
+        "operator_actions set reason = 'none'",
+        "operator_actions set acted_at = now()",
+        "transition_records set to_status = 'NEW'",
+        "transition_records set actor = 'eve'",
+    ):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            worker.execute(f"update lockstep.{change}")
+    erased = lockstep.ctl_json("erase", "1001", "--reason", "asked to")
+    assert {row["what"] for row in erased} == {"repairs", "transition reasons"}
+
+    lockstep.configure({"reconciler": {"retention": "1d", "audit_retention": "30d"}})
+    db.execute("update lockstep.operator_actions set acted_at = now() - interval '31d'")
+    lockstep.start()
+    lockstep.ctl("reconcile")
+    assert db.value("select count(*) from lockstep.operator_actions") == 0
+
+
+@pytest.fixture
+def namesake(admin, lockstep, unique):
+    """A blank database of the role that is named like the schema, as the service's is."""
+    admin.execute("create role lockstep login")
+    db = admin.create_database(f"{unique}_namesake", "lockstep")
+    lockstep.configure({"database": {"conninfo": db.conninfo}})
+    yield db
+    admin.execute(f"drop database {db.name} with (force)")
+    admin.execute("drop role lockstep")
+
+
+def test_the_handlers_of_a_role_named_lockstep_find_their_own_tables(app, lockstep, namesake):
+    namesake.execute("""
+        create table commands as select 'ours' as owner;
+        create function whose(out owner text) language sql as 'select owner from commands'""")
+    work = app.add("whose")
+    lockstep.ctl("migrate")
+    lockstep.start()
+    assert work.run() == {"owner": "ours"}
+    lockstep.stop()
+
+    namesake.execute("alter role lockstep reset search_path")
+
+    assert "alter role lockstep set search_path" in lockstep.ctl("check", expect=1).stdout
+    lockstep.start(ready=False)
+    wait_for_value(lambda: lockstep.status()["database"]["state"], "refused")
+
+
 @pytest.mark.parametrize("setting", ["password", "password_file"])
 def test_a_password_keeps_its_odd_characters(app, admin, db, lockstep, worker, setting):
     password = "a b;c #d 'e\\ é"
