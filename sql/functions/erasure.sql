@@ -1,18 +1,18 @@
 -- Removes the payloads and error texts of one business id. Rows stay, with their ids, keys and
 -- statuses, so all that was a duplicate before still is one. What unfinished work needs is kept.
 
--- Whether the engine may offer this job again, or another with its idempotency key.
-create or replace function lockstep.job_may_return(
-    p_engine text, p_job_id text, p_instance_id text, p_id text)
-returns boolean language sql stable
+-- Whether the engine may offer this job again, or another with its idempotency key. It returns a
+-- table so that it is inlined: a call for each job would be most of the work.
+create or replace function lockstep.job_may_return(p_engine text, p_instance_id text,
+    p_answer text, p_operation text, p_outcome text, p_id text)
+returns table (may_return boolean) language sql stable
 as $$
     select case
-        when r.engine_answer <> 'refused'
-            then (r.operation is not null or r.outcome = 'bpmn_error') and exists (
-                select from lockstep.instances where business_id = $4 and state = 'active')
+        when p_answer <> 'refused'
+            then (p_operation is not null or p_outcome = 'bpmn_error') and exists (
+                select from lockstep.instances where business_id = p_id and state = 'active')
         else not exists (select from lockstep.links
-                         where instance_id = $3 and engine = $1 and state <> 'active') end
-    from (select) as one left join lockstep.answered_records r on r.job_id = $2 and r.engine = $1
+                         where instance_id = p_instance_id and engine = p_engine and state <> 'active') end
 $$;
 
 create or replace function lockstep.erase_rows(p_id text)
@@ -28,9 +28,10 @@ as $$
     ),
 
     jobs as (
-        select engine, job_id, lockstep.job_may_return(engine, job_id, instance_id, $1)
-            and (nullif(variables, '{}') is not null or error_message is not null) as needed
-        from lockstep.job_records
+        select engine, job_id,
+            may_return and (nullif(variables, '{}') is not null or error_message is not null) as needed
+        from lockstep.answered_records,
+            lockstep.job_may_return(engine, instance_id, engine_answer, operation, outcome, $1)
         where coalesce(business_id, instance_id) collate "C" = any (array(table ids))
             and coalesce(business_id, $1) = $1
     ), erased_jobs as (
@@ -38,14 +39,15 @@ as $$
         set engine_detail = null, variables = case when needed then variables end,
             error_message = case when needed then error_message end
         from jobs where (r.job_id, r.engine) = (jobs.job_id, jobs.engine)
+            and num_nonnulls(engine_detail, variables, error_message) > 0
     ),
 
     deferrals as (
-        select job_id, event_id,
-            not gone and lockstep.job_may_return(engine, job_id, instance_id, $1) as needed
-        from lockstep.deferrals
-        where coalesce(business_id, instance_id) collate "C" = any (array(table ids))
-            and coalesce(business_id, $1) = $1
+        select d.job_id, event_id, not gone and may_return as needed
+        from lockstep.deferrals d left join lockstep.answered_records r using (job_id, engine),
+            lockstep.job_may_return(d.engine, d.instance_id, engine_answer, operation, outcome, $1)
+        where coalesce(d.business_id, d.instance_id) collate "C" = any (array(table ids))
+            and coalesce(d.business_id, $1) = $1
     ), erased_deferrals as (
         update lockstep.deferrals set job = null, due_at = null
         where job_id = any (array(select job_id from deferrals where not needed))
@@ -87,10 +89,13 @@ as $$
         returning 1
     ),
 
-    -- The mark keeps "outbox retry" from sending what is left.
-    sent as (
-        update lockstep.outbox_history
-        set payload = '{}', detail = null, options = coalesce(options, '{}') || '{"erased": true}'
+    -- One snapshot of both tables misses no event that moves between them, so the outbox need not
+    -- pause. An event that has gone back to the queue since is not updated, and counts as kept.
+    events as (
+        select id from (
+            select id, business_id, instance_id, key, name, payload from lockstep.outbox_history
+            union all
+            select id, business_id, null, key, name, payload from lockstep.outbox_queue) as both_tables
         where business_id = $1
             or business_id is null and coalesce(instance_id,
                 key) collate "C" = any (array(table ids))
@@ -103,7 +108,10 @@ as $$
                                join lockstep.command_events e on e.command_id = c.id
                                where coalesce(c.business_id, c.id::text) collate "C" = $1))
                 and business_id is null
-        returning 1
+    ), sent as ( -- The mark keeps "outbox retry" from sending what is left.
+        update lockstep.outbox_history
+        set payload = '{}', detail = null, options = coalesce(options, '{}') || '{"erased": true}'
+        where id = any (array(table events)) returning 1
     ),
 
     -- No request equals this one, so a repeat of the key is refused, and does not run.
@@ -142,9 +150,7 @@ as $$
     union all select 'results of finish_job', count(*),
         (select count(*) from lockstep.job_claims where business_id = $1) - count(*),
         'an instance still runs, and may ask for them again' from claims
-    union all select 'outbox events', count(*),
-        (select count(*) from lockstep.outbox_queue
-         where coalesce(business_id, key) = $1 or id in (select event_id from deferrals)),
+    union all select 'outbox events', count(*), (select count(*) from events) - count(*),
         'they have yet to leave: wait, or use outbox skip' from sent
     union all select 'inbox events', count(*) filter (where not needed),
         count(*) filter (where needed), 'they have yet to be handled: wait, or use inbox skip'
@@ -160,8 +166,6 @@ returns table (what text, erased bigint, kept bigint, why text) language plpgsql
 set jit = off
 as $$
 begin
-    -- An event that moved between the queue and the history meanwhile would be missed.
-    perform lockstep.outbox_lock();
     return query
         select e.what, e.erased, e.kept, case when e.kept > 0 then e.why end
         from lockstep.erase_rows(lockstep.checked_name(p_id, 'the business id')) as e

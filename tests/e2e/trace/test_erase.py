@@ -1,6 +1,7 @@
 """lockstepctl erase. Every table of the schema is searched for what should be gone."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from e2e.support.application import function, returning
 from e2e.support.connectors import completed
@@ -37,6 +38,7 @@ CHECK = f"""
     create function odd_orders() returns table (business_id text, detail text) language sql
     as $$ select id, '{SECRET}' from public.orders where status = 'PAID' $$
 """
+FINISH = "select lockstep.outbox_finish(ctid, 'delivered', null) from lockstep.outbox_queue"
 
 
 def tables_with(db, text):
@@ -190,11 +192,36 @@ def test_the_failures_and_dead_letter_of_an_event_with_only_a_correlation_key(ap
             (source, event_id, correlation_key, status, forward, body)
         values ('shop', 'e1', '1001', 'skipped', '{{"dead_letter": "letters"}}', '{SECRET}');
         select lockstep.record_failure('inbox', 'e1', 'shop', null, 'P0001', '{SECRET}', '', '', 0);
-        select lockstep.dead_letter('shop', 'e1', 'its handler failed');
-        select lockstep.outbox_finish(ctid, 'delivered', null) from lockstep.outbox_queue
+        select lockstep.dead_letter('shop', 'e1', 'its handler failed')
         """
     )
+    assert counts(operator.repair("erase", "1001", expect=1), "kept") == {"outbox events": 1}
+    app.db.execute(FINISH)
 
     operator.repair("erase", "1001")
 
     assert tables_with(app.db, SECRET) == set()
+
+
+def test_an_event_that_is_revived_during_the_erasure_counts_as_kept(db, operator, outbox, paid):
+    message = outbox.send_message(paid, "1001", {"name": SECRET})
+    db.execute(FINISH.replace("delivered", "expired"))
+    blocked = "select count(*) from pg_stat_activity where %s = any (pg_blocking_pids(pid))"
+
+    with ThreadPoolExecutor() as background, outbox.transaction() as retry:
+        retry.outbox_revive(message)
+        erasure = background.submit(operator.repair, "erase", "1001", expect=1)
+        wait_until(lambda: db.value(blocked, retry.connection.info.backend_pid), "the erasure")
+
+    assert counts(erasure.result(), "kept") == {"outbox events": 1}
+
+
+def test_an_erasure_does_not_need_the_outbox_to_pause(db, operator, outbox, paid):
+    outbox.send_message(paid, "1001", {"name": SECRET})
+    db.execute(FINISH)
+
+    with outbox.transaction() as round:
+        round.outbox_lock()
+        operator.repair("erase", "1001")
+
+    assert tables_with(db, SECRET) == set()
