@@ -27,32 +27,49 @@ declare
     v_ids text[] := lockstep.story_ids(p_id, p_instances);
 begin
     for j in
-        with records as (
-            select * from lockstep.answered_records
-            where coalesce(business_id, instance_id) collate "C" = any (v_ids)
-                and coalesce(business_id, p_id) = p_id
-            order by processed_at desc limit 200
-        ), failures as (
-            select distinct on (engine, job_id) * from lockstep.failure_records
-            where coalesce(business_id, instance_id) collate "C" = any (v_ids)
-                and coalesce(business_id, p_id) = p_id and instance_id <> ''
-            order by engine, job_id, reference desc
-        ), deferred as (
-            select * from lockstep.deferred_jobs
-            where coalesce(business_id, instance_id) collate "C" = any (v_ids)
-                and coalesce(business_id, p_id) = p_id
-        ), open as (
+        with open as (
             select *, id as job_id from lockstep.instance_waits(p_instances) where kind = 'job'
+        ), chosen as ( -- of a long story, the latest of each kind; those in trouble come first
+            (select engine, job_id from lockstep.job_records
+             where coalesce(business_id, instance_id) collate "C" = any (v_ids)
+                 and coalesce(business_id, p_id) = p_id
+             order by engine_answer in ('refused', 'cancelled') is not true, processed_at desc
+             limit 200)
+            union
+            (select engine, job_id from lockstep.failure_records
+             where coalesce(business_id, instance_id) collate "C" = any (v_ids)
+                 and coalesce(business_id, p_id) = p_id and instance_id <> ''
+             order by retries > 0, reference desc limit 200)
+            union
+            (select engine, job_id from lockstep.deferrals
+             where coalesce(business_id, instance_id) collate "C" = any (v_ids)
+                 and coalesce(business_id, p_id) = p_id
+             order by due_at is null, deferred_at desc limit 200)
+            union
+            select engine, job_id from open
         ), jobs as (
-            select engine, job_id, coalesce(r.job_type, f.job_type, d.job_type, o.name) as type,
+            select c.engine, c.job_id, coalesce(r.job_type, f.job_type, d.job_type, o.name) as type,
                 coalesce(r.instance_id, f.instance_id, d.instance_id, o.instance) as instance_id,
                 coalesce(r.processed_at, f.failed_at, d.deferred_at) as at,
                 r.outcome, r.replays, r.replay_of, r.engine_answer, r.engine_detail,
                 f.failed_at, f.retries, concat('SQLSTATE ', f.sqlstate, ', ' || f.message)
                     as failure,
                 d.status as deferral, d.deadline, o.id is not null as shown, o.incident
-            from records r full join failures f using (engine, job_id)
-                full join deferred d using (engine, job_id) full join open o using (engine, job_id)
+            -- A rebuilt engine hands out old ids again, so a job's id alone will not do.
+            from chosen c left join open o using (engine, job_id)
+                left join lateral (
+                    select * from lockstep.answered_records
+                    where job_id = c.job_id and engine = c.engine limit 1) as r
+                    on coalesce(r.business_id, r.instance_id) = any (v_ids)
+                left join lateral (
+                    select * from lockstep.failure_records
+                    where job_id = c.job_id collate "default" and engine = c.engine
+                        and coalesce(business_id, instance_id) = any (v_ids)
+                    order by reference desc limit 1) as f on true
+                left join lateral (
+                    select * from lockstep.deferred_jobs
+                    where job_id = c.job_id and engine = c.engine limit 1) as d
+                    on coalesce(d.business_id, d.instance_id) = any (v_ids)
         )
         select jobs.*, s.state,
             -- A lagging search, or a full list, may lack a job that is open.

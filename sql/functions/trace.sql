@@ -1,23 +1,34 @@
 -- All that lockstepctl trace shows.
 
+create or replace function lockstep.story_entries(p_id text, p_story_ids text[], p_queued tid[])
+returns setof lockstep.timeline_rows language sql stable
+as $$
+    select * from lockstep.timeline_rows
+    where business_id = any ($2) and business_id in ($1, instance_id) and not queued
+    union all
+    select * from lockstep.timeline_rows where address = any ($3) and queued
+$$;
+
+-- Counting is a second pass, which only a long story needs, and which writes no summaries.
 create or replace function lockstep.latest_entries(
     p_id text, p_instances jsonb, p_queued tid[], p_limit integer)
-returns jsonb language sql stable
+returns jsonb language plpgsql stable
 as $$
-    with entries as (
-        select * from lockstep.timeline_rows
-        where business_id = any (lockstep.story_ids($1, $2)) and business_id in ($1, instance_id)
-            and not queued
-        union all
-        select * from lockstep.timeline_rows where address = any ($3) and queued
-    ), latest as (
-        select *, lockstep.utc(happened_at, '.MS') as time from entries
-        order by happened_at desc, step desc limit $4
-    )
-    select jsonb_build_object('left_out', (select count(*) from entries) - count(*), 'timeline',
-        coalesce(jsonb_agg(to_jsonb(latest) - '{step, queued, address}'::text[]
-            order by happened_at, step), '[]'))
-    from latest
+declare
+    v_ids text[] := lockstep.story_ids(p_id, p_instances);
+    v_timeline jsonb;
+    v_left_out bigint := 0;
+begin
+    select coalesce(jsonb_agg(to_jsonb(latest) - '{step, queued, address}'::text[]
+        || jsonb_build_object('time', lockstep.utc(happened_at, '.MS'))
+        order by happened_at, step), '[]') into v_timeline
+    from (select * from lockstep.story_entries(p_id, v_ids, p_queued)
+          order by happened_at desc, step desc limit p_limit) as latest;
+    if jsonb_array_length(v_timeline) = p_limit then
+        select count(*) - p_limit into v_left_out from lockstep.story_entries(p_id, v_ids, p_queued);
+    end if;
+    return jsonb_build_object('left_out', v_left_out, 'timeline', v_timeline);
+end
 $$;
 
 -- A finding that only repeats a problem which is known already is left to the timeline.
