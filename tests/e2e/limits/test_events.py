@@ -1,18 +1,15 @@
 """An event beyond a limit is refused or dead, and the events after it go on."""
 
-from pathlib import Path
-
 import pytest
 
 from e2e.support.databases import add_role
-from e2e.support.inbox import Inbox, encode
+from e2e.support.inbox import encode
 from e2e.support.outbox import Outbox, on_both_dialects
 from e2e.support.receiver import Receiver
 from harness.models import UserTask
 from harness.waiting import wait_until
 
 MIB = 2**20
-HANDLERS = Path(__file__).parents[1] / "support/inbox.sql"
 NESTED = """('{"a":' || repeat('[', %s) || repeat(']', %s) || '}')::jsonb"""
 
 
@@ -26,15 +23,6 @@ def receiver(lockstep):
     with Receiver() as receiver:
         lockstep.configure({"destination hooks": {"type": "http", "url": receiver.url}})
         yield receiver
-
-
-@pytest.fixture
-def inbox(app):
-    app.db.execute(HANDLERS.read_text())
-    inbox = Inbox(app.lockstep, app.db)
-    inbox.add_source()
-    inbox.add_command()
-    return inbox
 
 
 @on_both_dialects
@@ -108,32 +96,15 @@ def test_a_body_that_only_postgresql_would_refuse_blocks_nothing(inbox, lockstep
     inbox.wait_for(inbox.store("next", "a", value=["🙂\\ud800\t", -0.5, 1e300, 0, True, None]))
 
 
-def open_after_a_refusal(gate, calls):
-    wait_until(lambda: any(call.answered() for call in calls), "a refusal")
-    gate.open()
-    return [call.reply().status for call in calls]
-
-
-def test_events_that_wait_to_be_stored(gate, inbox, lockstep):
-    inbox.hold_commits()
+def test_the_largest_body_that_max_body_allows(inbox, lockstep):
+    inbox.configure(max_body=16 * MIB)
     lockstep.start()
-    bodies = (encode({"id": f"e{n}", "text": "x" * (3 * MIB)}) for n in range(40))
-    calls = [inbox.send("POST", "/events/payments", body) for body in bodies]
+    text = "x" * (16 * MIB - len(encode({"id": "full", "text": ""})))
 
-    statuses = open_after_a_refusal(gate, calls)
+    assert inbox.post({"id": "over", "text": text + "x"}).status == 413
+    inbox.store("full", text=text)
 
-    assert set(statuses) == {202, 503}
-    assert 15 <= statuses.count(202) == sum(inbox.statuses().values())
-
-
-def test_commands_that_wait_to_be_run(app, gate, inbox, lockstep):
-    lockstep.start()
-    calls = [inbox.begin({"text": "x" * (2 * MIB - 100)}) for _ in range(60)]
-
-    statuses = open_after_a_refusal(gate, calls)
-
-    assert set(statuses) == {200, 503}
-    assert 31 <= statuses.count(200) == app.effects()
+    inbox.wait_for_all(1)
 
 
 def test_the_size_of_a_config_file(lockstep):

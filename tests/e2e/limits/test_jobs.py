@@ -5,7 +5,8 @@ import pytest
 from e2e.support.application import function
 from e2e.support.connectors import Service, completed
 from e2e.support.outbox import on_both_dialects
-from harness.proxy import rewrite
+from harness.proxy import answer, hold, rewrite
+from harness.waiting import holds_for, wait_for_value
 from harness.web import Reply
 
 MIB = 2**20
@@ -83,6 +84,33 @@ def test_a_result_beyond_a_limit(app, result, limit):
     assert work.result(within)["grown"]
 
 
+def test_the_largest_result_leaves_whole(app, proxy):
+    proxy.on_request(proxy.complete, answer(204), times=None)  # The shared engine would keep it.
+    work = app.serve(
+        "create function grow(n integer, out grown jsonb) return to_jsonb(array[repeat('x', n)])"
+    )
+    most = 16 * MIB - len('{"grown": [""]}')
+
+    beyond, _ = work.start({"n": most + 1}), work.start({"n": most})
+
+    assert "16 MiB" in incident_of(work, beyond)
+    (completion,) = proxy.wait_for(proxy.complete)
+    assert completion.request.json["variables"]["grown"]["value"] == f'["{"x" * most}"]'
+
+
+@pytest.mark.parametrize("dialect", ["camunda8"])
+def test_the_bytes_of_jobs_whose_outcomes_the_engine_has_yet_to_answer(app, proxy):
+    work = app.add(MEASURE)
+    start_swollen(app, work, *[b'"%s"' % (b"x" * 4 * MIB)] * 22)
+
+    with proxy.on_request(proxy.complete, hold, times=None):
+        app.lockstep.start()
+        proxy.wait_for(proxy.complete, 16)
+        assert holds_for(0.5, lambda: work.status()["held"] <= 16 + 2)
+
+    work.wait_until_finished(22)
+
+
 def test_the_length_of_a_variables_name_on_camunda7(app):
     work = app.serve(
         "create function named(n integer) returns jsonb"
@@ -131,6 +159,17 @@ def test_the_length_of_a_business_id_and_of_a_value_in_a_log_line(app, lockstep)
     lockstep.stop()
     whole, cut = (event["business_id"] for event in lockstep.events("job_committed"))
     assert (whole, cut) == ("🙂" * 128, "🙂" * 127 + "...")
+
+
+@pytest.mark.parametrize("dialect", ["camunda8"])
+def test_the_length_of_a_stored_error_text(app, db):
+    work = app.serve(function("raise '%', repeat('x', n);", arguments="n integer"), retries=1)
+
+    whole, over, far = (work.start({"n": n}) for n in (8000, 8001, 20 * MIB))
+
+    cut = "x" * 7997 + "..."
+    stored = "select instance_id, message from lockstep.job_failures"
+    wait_for_value(lambda: dict(db.rows(stored)), {whole: "x" * 8000, over: cut, far: cut})
 
 
 @on_both_dialects
