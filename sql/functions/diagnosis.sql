@@ -158,8 +158,8 @@ begin
         elsif j.shown and p_settings->'job_types' ? j.type then
             return next lockstep.diagnose('waiting_job', 'waiting',
                 format(
-                    'The %s has not committed yet. It runs now, or its type is paused or blocked, '
-                    'or no daemon runs.', v_job),
+                    'The %s has not committed yet. It runs now, or its type is paused, blocked or '
+                    'waits for its service, or no daemon runs.', v_job),
                 array['lockstepctl status']);
         elsif j.shown then
             return next lockstep.diagnose('unserved_job', 'waiting',

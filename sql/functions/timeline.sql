@@ -160,12 +160,7 @@ begin
         return;
     end if;
     return query
-        with recursive targets (name) as (
-            select min(target) from lockstep.outbox_queue
-            union all
-            select (select min(target) from lockstep.outbox_queue where target > targets.name)
-            from targets where name is not null
-        ), keys (name) as (
+        with keys (name) as (
             select p_id collate "C"
             union select job_id from lockstep.deferrals
                 where coalesce(business_id, instance_id) collate "C" = p_id
@@ -173,10 +168,9 @@ begin
                 join lockstep.command_events e on e.command_id = c.id
                 where coalesce(c.business_id, c.id::text) collate "C" = p_id
         )
-        select lane.* from targets, keys, lateral (
+        select lane.* from keys, lateral (
             select q.ctid, q from lockstep.outbox_queue q
-            where q.target = targets.name and q.key = keys.name
-            order by q.siding, q.position limit 200) as lane
+            where q.key = keys.name order by q.target, q.siding, q.position limit 200) as lane
         where coalesce((lane.q).business_id, (lane.q).key) = p_id;
 end
 $$;
@@ -226,12 +220,7 @@ declare
     v_trace text := substring(p_id from '^(?:[0-9a-f]{2}-)?([0-9a-f]{32})(?:-|$)');
 begin
     return query
-        with recursive sources (name) as (
-            select min(source) from lockstep.inbox_records
-            union all
-            select (select min(source) from lockstep.inbox_records where source > name)
-            from sources where name is not null
-        ), matches (rank, found_as, story) as (
+        with matches (rank, found_as, story) as (
             select 1, 'business', p_id collate "C"
             where exists (select from lockstep.timeline_rows
                           where business_id = p_id and not queued
@@ -260,8 +249,7 @@ begin
             where id = v_uuid
             union all
             select 5, 'event', coalesce(business_id, correlation_key, event_id)
-            from sources, lateral (select * from lockstep.inbox_records
-                                   where source = name and event_id = p_id limit 1) as r
+            from lockstep.inbox_records where event_id = p_id
             union all
             (select 6, 'correlation', coalesce(business_id, id::text) from lockstep.command_records
              where correlation_id is not null and split_part(correlation_id, '-', 2) = v_trace
