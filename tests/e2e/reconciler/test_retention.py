@@ -77,6 +77,7 @@ def test_every_table_empties_and_the_audit_lasts_longer(app, db, lockstep, order
 def test_what_deduplication_needs_stays(app, db, lockstep, order, outbox, reconciler):
     unreported = app.add(name="unreported", lock="1h")
     keyed = app.add(name="keyed", idempotency_key="key", model=lambda t: [Task(t), UserTask("u")])
+    keyed.configure(lock="2s")  # The killed daemon's poll may still be open, and take its job.
     reconciler.configure(interval="1h", grace="30d")
     unreported.commit_unreported()
     lockstep.start()
