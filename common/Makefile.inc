@@ -63,8 +63,10 @@ libcommon_a_SOURCES = \
 	common/ipc/messages.c common/ipc/messages.h \
 	common/ipc/wiring.c common/ipc/wiring.h \
 	common/pg/connect.c common/pg/connect.h \
+	common/pg/greeting.c common/pg/greeting.h \
 	common/pg/pool.c common/pg/pool.h \
-	common/pg/session.c common/pg/session.h
+	common/pg/session.c common/pg/session.h \
+	common/pg/values.c common/pg/values.h
 
 if KAFKA
 libcommon_a_SOURCES += common/broker/kafka.c

@@ -6,6 +6,7 @@ lockstep_inbox_SOURCES = \
 	daemons/inbox/events.c \
 	daemons/inbox/inbox.h \
 	daemons/inbox/main.c \
+	daemons/inbox/problem.c daemons/inbox/problem.h \
 	daemons/inbox/routes.c daemons/inbox/routes.h \
 	daemons/inbox/senders.c daemons/inbox/senders.h \
 	daemons/inbox/server.c daemons/inbox/server.h \

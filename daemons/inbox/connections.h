@@ -6,6 +6,7 @@
 
 #include "common/base/loop.h"
 #include "common/config/config.h"
+#include "daemons/inbox/problem.h"
 
 #include <event2/http.h>
 
@@ -26,7 +27,3 @@ bool request_is_abandoned(struct evhttp_request *request);
 extern bool connections_writing;
 
 bool connections_idle(void);
-
-/* An RFC 9457 problem. */
-json_object *problem_new(int status, const char *detail, json_object *more);
-const char *status_title(int status);
