@@ -59,6 +59,7 @@ libcommon_a_SOURCES = \
 	common/http/listener.c common/http/listener.h \
 	common/http/signature.c common/http/signature.h \
 	common/http/trace.c common/http/trace.h \
+	common/http/webhook.c common/http/webhook.h \
 	common/ipc/channel.c common/ipc/channel.h \
 	common/ipc/messages.c common/ipc/messages.h \
 	common/ipc/wiring.c common/ipc/wiring.h \

@@ -22,6 +22,11 @@ bool gate_admits(const struct gate *gate)
     return gate_is_open(gate) || (!gate->on_trial && !timer_running(&gate->pause));
 }
 
+bool gate_is_shut(const struct gate *gate)
+{
+    return !gate_is_open(gate) && gate->setbacks > 0;
+}
+
 int64_t gate_downtime(const struct gate *gate)
 {
     return gate_is_open(gate) ? 0 : loop_now() - gate->down_since;

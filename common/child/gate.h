@@ -24,6 +24,9 @@ void gate_init(struct gate *gate, const char *kind, const char *name, callback *
 bool gate_is_open(const struct gate *gate);
 bool gate_admits(const struct gate *gate);
 
+/* Closed after a setback, and not only because nothing has been tried yet. */
+bool gate_is_shut(const struct gate *gate);
+
 /* 0 while it is open. */
 int64_t gate_downtime(const struct gate *gate);
 

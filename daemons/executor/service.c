@@ -11,7 +11,7 @@
 
 bool service_is_down(const struct service *service)
 {
-    return service && !gate_is_open(&service->gate) && service->gate.setbacks > 0;
+    return service && gate_is_shut(&service->gate);
 }
 
 bool service_rests(const struct service *service)

@@ -1,7 +1,5 @@
 /* Calls to a handler that is a web service. */
-#include "common/base/text.h"
-#include "common/http/client.h"
-#include "common/http/signature.h"
+#include "common/http/webhook.h"
 #include "daemons/executor/service.h"
 
 static bool is_outage(const struct http_reply *reply)
@@ -39,28 +37,17 @@ static void on_reply(void *arg, const struct http_reply *reply)
 void web_call(struct task *task)
 {
     const struct job_config *config = task->type->config;
-    const char *body = json_text(task->contract),
-               *key = json_string(task->contract, "idempotencyKey");
-    const char *now = NUMBER(g_get_real_time() / G_USEC_PER_SEC);
-    g_autofree char *bearer = config->token ? g_strconcat("Bearer ", config->token, NULL) : NULL;
-    g_autofree char *signature =
-        config->secret ? webhook_sign(config->secret, key, now, body, strlen(body)) : NULL;
-    const struct http_header headers[] = {
-        {"Idempotency-Key", key},
-        {"traceparent", task->job->correlation_id},
-        {"webhook-id", signature ? key : NULL},
-        {"webhook-timestamp", signature ? now : NULL},
-        {"webhook-signature", signature},
-        {NULL},
+    const char *key = json_string(task->contract, "idempotencyKey");
+    const struct webhook call = {
+        .url = config->http,
+        .token = config->token,
+        .secret = config->secret,
+        .id = key,
+        .idempotency_key = key,
+        .traceparent = task->job->correlation_id,
+        .body = json_text(task->contract),
+        .timeout = config->timeout,
     };
 
-    task->call = http_send(task->type->service->http,
-                           &(struct http_request){.method = "POST",
-                                                  .url = config->http,
-                                                  .authorization = bearer,
-                                                  .content_type = "application/json",
-                                                  .headers = headers,
-                                                  .body = body,
-                                                  .timeout = config->timeout},
-                           on_reply, task);
+    task->call = webhook_post(task->type->service->http, &call, on_reply, task);
 }

@@ -119,7 +119,7 @@ int64_t target_room(const struct target *target)
     if (target->bytes_in_flight >= MOST_BYTES_IN_FLIGHT ||
         (target->broker && target->broker->health.state != HEALTH_UP))
         return 0;
-    if (target->http && !gate_is_open(&target->gate) && target->gate.setbacks > 0)
+    if (target->http && gate_is_shut(&target->gate))
         return gate_admits(&target->gate) || trial_hangs(target);
     return MAX(target->window - target->in_flight, 0);
 }

@@ -1,8 +1,6 @@
 /* Events for an HTTP destination: at least once, with a key by which the receiver knows a repeat.
  */
-#include "common/base/text.h"
-#include "common/http/client.h"
-#include "common/http/signature.h"
+#include "common/http/webhook.h"
 #include "daemons/outbox/delivery.h"
 
 static bool is_outage(const struct http_reply *reply)
@@ -45,33 +43,20 @@ void webhook_send(struct delivery *delivery, const char *idempotency_key)
 {
     const struct destination_config *config = delivery->target->destination;
     const struct command *event = &delivery->command;
-    const char *now = NUMBER(g_get_real_time() / G_USEC_PER_SEC);
     g_autofree char *type = g_uri_escape_string(event->name, "/:", FALSE);
     g_autofree char *key = g_uri_escape_string(event->key, "/:", FALSE);
-    g_autofree char *bearer = config->token ? g_strconcat("Bearer ", config->token, NULL) : NULL;
-    g_autofree char *signature = config->secret
-                                     ? webhook_sign(config->secret, event->id, now,
-                                                    delivery->payload, strlen(delivery->payload))
-                                     : NULL;
-    const struct http_header headers[] = {
-        {"Idempotency-Key", idempotency_key},
-        {"traceparent", event->correlation_id},
-        {"webhook-id", event->id},
-        {"webhook-timestamp", now},
-        {"webhook-signature", signature},
-        {"Lockstep-Event-Type", type},
-        {"Lockstep-Key", key},
-        {NULL},
+    const struct webhook webhook = {
+        .url = config->endpoint.url,
+        .token = config->token,
+        .secret = config->secret,
+        .id = event->id,
+        .idempotency_key = idempotency_key,
+        .traceparent = event->correlation_id,
+        .more = {{"Lockstep-Event-Type", type}, {"Lockstep-Key", key}},
+        .body = delivery->payload,
+        .timeout = config->timeout,
     };
 
     delivery->era = gate_note_request(&delivery->target->gate);
-    http_send(delivery->target->http,
-              &(struct http_request){.method = "POST",
-                                     .url = config->endpoint.url,
-                                     .authorization = bearer,
-                                     .content_type = "application/json",
-                                     .headers = headers,
-                                     .body = delivery->payload,
-                                     .timeout = config->timeout},
-              on_reply, delivery);
+    webhook_post(delivery->target->http, &webhook, on_reply, delivery);
 }
