@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from harness.processes import free_port, kill_with_children, wait_until_serving
+from harness.processes import Managed, free_port, kill_with_children, wait_until_serving
 from harness.tls import Authority
 from harness.waiting import wait_until
 
@@ -91,7 +91,7 @@ class Mailbox(ABC):
         return self._received
 
 
-class Server(ABC):
+class Server(Managed):
     """A broker on loopback; `with` runs it. Its data survives `kill` and `start`."""
 
     def __init__(self, listeners: Sequence[str], key_password: str | None = None) -> None:
@@ -107,17 +107,9 @@ class Server(ABC):
         )
         self._process: subprocess.Popen[bytes] | None = None
 
-    def __enter__(self) -> Self:
-        try:
-            self._initialise()
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _set_up(self) -> None:
+        self._initialise()
+        self.start()
 
     @abstractmethod
     def _initialise(self) -> None: ...

@@ -9,14 +9,14 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlencode
 
 from harness import CHECKOUT, maven, web
 from harness.engine import Command, Incident, Instance, InstanceState, Job, Meaning, classify
 from harness.models import Dialect, Process
 from harness.postgres import Database
-from harness.processes import LOOPBACK, free_port, kill_with_children, wait_until_serving
+from harness.processes import LOOPBACK, Managed, free_port, kill_with_children, wait_until_serving
 from harness.proxy import Exchange
 from harness.waiting import wait_until
 
@@ -28,7 +28,7 @@ QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g"
 _STATES: Mapping[str, InstanceState] = {"ACTIVE": "active", "COMPLETED": "finished"}
 
 
-class Camunda7:
+class Camunda7(Managed):
     """The server, with its data in memory or in `database`; `with` runs it.
 
     `url` is open. `secured_url` is the same engine behind Basic authentication, for the accounts
@@ -59,16 +59,8 @@ class Camunda7:
         self.log = self._home / "log"
         self._process: subprocess.Popen[bytes] | None = None
 
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _set_up(self) -> None:
+        self.start()
 
     @property
     def pid(self) -> int:

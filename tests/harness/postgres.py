@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import psycopg
 
-from harness.processes import LOOPBACK, free_port, kill_with_children, wait_until_serving
+from harness.processes import LOOPBACK, Managed, free_port, kill_with_children, wait_until_serving
 
 SUPERUSER = "postgres"
 
@@ -98,7 +98,7 @@ class Database:
         return replace(self, name=name, user=owner)
 
 
-class Postgres:
+class Postgres(Managed):
     """The cluster; `with` starts it and removes it afterwards.
 
     It trusts every role, except that members of `needs_password` must give theirs.
@@ -122,18 +122,10 @@ class Postgres:
         }
         self._process: subprocess.Popen[bytes] | None = None
 
-    def __enter__(self) -> Self:
-        try:
-            self._initialise()
-            self.start()
-            self.admin.execute("create role needs_password")
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _set_up(self) -> None:
+        self._initialise()
+        self.start()
+        self.admin.execute("create role needs_password")
 
     def _initialise(self) -> None:
         options = ["--no-sync", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]

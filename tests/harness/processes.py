@@ -6,14 +6,37 @@ import random
 import signal
 import socket
 import subprocess
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
 from harness.waiting import wait_until
 
 LOOPBACK = "127.0.0.1"
 
 _port_claims: list[socket.socket] = []
+
+
+class Managed(ABC):
+    """`with` sets it up, and closes it afterwards, also if setting up fails halfway."""
+
+    @abstractmethod
+    def _set_up(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        try:
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def free_port() -> int:

@@ -1,7 +1,6 @@
 """Physical copies of a cluster: a backup, and a standby that can take over."""
 
 import signal
-from typing import Self
 
 from harness.postgres import SUPERUSER, Postgres, program
 from harness.processes import LOOPBACK, signal_all
@@ -18,13 +17,8 @@ class Backup(Postgres):
         super().__init__(settings={key: each for key, each in settings if key not in _OWN_SETTINGS})
         self._original = original
 
-    def __enter__(self) -> Self:
-        try:
-            self._initialise()
-        except BaseException:
-            self.close()
-            raise
-        return self
+    def _set_up(self) -> None:
+        self._initialise()
 
     def _copy(self, *options: str) -> None:
         options += ("-h", LOOPBACK, "-p", str(self._original.port), "-U", SUPERUSER)
