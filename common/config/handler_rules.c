@@ -57,13 +57,34 @@ static bool check_program(const struct entry *entry, GError **error)
            fail_at(error, entry->place, "begin it with /", "the path %s is not absolute", words[0]);
 }
 
+/* A line that does not split into variables is one as it stands, which would keep its quotes. */
+static bool is_misquoted(const char *line, char **variables)
+{
+    g_autoptr(GError) error = NULL;
+    char first = strchr(line, '=')[1];
+
+    g_shell_parse_argv(line, NULL, NULL, &error);
+    return g_error_matches(error, G_SHELL_ERROR, G_SHELL_ERROR_BAD_QUOTING) ||
+           ((first == '"' || first == '\'') && g_strv_contains((const char **)variables, line));
+}
+
 /* The value is not quoted back: it may hold a password. */
 static bool check_environment(const struct entry *entry, GError **error)
 {
-    g_auto(GStrv) variables = text_assignments(entry->value);
+    g_auto(GStrv) variables = text_assignments(entry->value), lines = text_lines(entry->value);
 
-    return variables || fail_at(error, entry->place, "write NAME=value NAME=\"two words\"",
-                                "env is not a list of variables");
+    if (!variables)
+        return fail_at(error, entry->place, "write NAME=value NAME=\"two words\"",
+                       "env is not a list of variables");
+    for (char **line = lines; *line; line++) {
+        if (is_misquoted(*line, variables))
+            return fail_at(error, entry->place,
+                           "quote as in a shell, such as A=\"x y\" B=\"it's\", and add no comment",
+                           "the line of env that sets %.*s has a quote or a backslash left open, "
+                           "or text after a quoted value",
+                           (int)strcspn(*line, "="), *line);
+    }
+    return true;
 }
 
 static bool check_values(const struct config *config, const struct section *section, GError **error)

@@ -22,6 +22,9 @@ MISTAKES = {
     "a relative program": ("[job a]\nexec = ./ship.py", "absolute"),
     "an open quote": ("[job a]\nexec = /bin/cat 'a", "quot"),
     "a variable without a value": ("[job a]\nexec = /bin/cat\nenv = A", "env"),
+    "an open quote in env": ('[job a]\nexec = /bin/cat\nenv = A=1 B="x y', "quote"),
+    "an apostrophe in env": ("[job a]\nexec = /bin/cat\nenv = A=it's", "quote"),
+    "a comment after a quote in env": ('[job a]\nexec = /bin/cat\nenv = A="x" # y', "comment"),
     "env without exec": (f"[job a]\n{HTTP}\nenv = A=1", "not used with http"),
     "a token without http": ("[job a]\nexec = /bin/cat\ntoken = t", "not used with exec"),
     "no room for jobs": (f"[job a]\n{HTTP}\nmax_pending = 0", "whole number"),
@@ -60,7 +63,8 @@ def test_a_mistake_exits_78_with_its_line_and_a_hint(lockstep, mistake):
     assert advice in text
 
 
-def test_a_malformed_env_is_not_quoted_back(lockstep):
-    lockstep.configure({"job a": {"exec": "/bin/cat", "env": "hunter2 A=1"}})
+@pytest.mark.parametrize("env", ["hunter2 A=1", 'A="hunter2'])
+def test_a_malformed_env_is_not_quoted_back(env, lockstep):
+    lockstep.configure({"job a": {"exec": "/bin/cat", "env": env}})
 
     assert "hunter2" not in lockstep.ctl("config", expect=78).stderr
