@@ -25,6 +25,7 @@ PGconn *pg_connect_with(const struct database_config *database, const char *prog
         {"keepalives_interval", "5"},
         {"keepalives_count", "4"},
         {"tcp_user_timeout", "30000"},
+        {"target_session_attrs", "primary"},
         {"dbname", database->conninfo},
         {"password", database->password},
         {"client_encoding", "UTF8"},

@@ -21,14 +21,15 @@ class Setback:
         self._cluster = cluster
         self.copy = kind(cluster)
         self.db = replace(app.db, port=self.copy.port)
-        both = f"host={LOOPBACK},{LOOPBACK} port={cluster.port},{self.copy.port}"
-        conninfo = f"{app.db.conninfo} {both} target_session_attrs=read-write"
-        app.lockstep.configure({"database": {"conninfo": conninfo}})
+        both = f"host={LOOPBACK},{LOOPBACK} port={self.copy.port},{cluster.port}"
+        self._lockstep = app.lockstep
+        self._lockstep.configure({"database": {"conninfo": f"{app.db.conninfo} {both}"}})
 
     def mark(self):
         """What commits from now on will be lost."""
         self.copy.__enter__()
         if isinstance(self.copy, Standby):
+            self._lockstep.ctl("check")  # The standby is named first, and is passed over.
             self.copy.catch_up()
             self.copy.fall_behind()
 
