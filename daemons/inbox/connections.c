@@ -235,6 +235,9 @@ void connections_use_tls(const struct inbox_config *config)
                                     SSL_FILETYPE_PEM) != 1)
         log_fatal(EX_CONFIG, "cannot use the inbox's cert_file and key_file: %s",
                   or_else(ERR_reason_error_string(ERR_get_error()), "unknown reason"));
+    /* OpenSSL files a key of another algorithm beside the certificate, without a word. */
+    if (SSL_CTX_check_private_key(tls) != 1)
+        log_fatal(EX_CONFIG, "the inbox's key_file is not the key of its cert_file");
     SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
 }
 

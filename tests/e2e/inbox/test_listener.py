@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import ssl
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -190,3 +191,19 @@ def test_a_port_that_is_taken_stops_the_start(inbox, lockstep):
 
     assert result.returncode != 0
     assert str(inbox.port) in result.stderr
+
+
+@pytest.mark.parametrize("algorithm", ["ed25519", "ec -pkeyopt ec_paramgen_curve:P-256"])
+def test_a_key_that_is_not_the_certificates_stops_the_start(algorithm, inbox, lockstep, tmp_path):
+    certificate = Authority(tmp_path).server_certificate()
+    subprocess.run(
+        ["openssl", "genpkey", "-algorithm", *algorithm.split(), "-out", certificate.key_file],
+        check=True,
+    )
+    inbox.add_source()
+    inbox.configure(**vars(certificate))
+
+    result = lockstep.run(lockstep.lockstepd, "-c", lockstep.config)
+
+    assert result.returncode == 78
+    assert "key_file" in result.stderr
