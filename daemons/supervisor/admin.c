@@ -6,10 +6,13 @@
 #include "daemons/supervisor/status.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #define LARGEST_HEADERS 16384
+#define MOST_UNPARSED_BYTES 65536
 #define IDLE_SECONDS 10
 
 static struct evhttp *server;
@@ -51,6 +54,21 @@ static void on_metrics(struct evhttp_request *request, void *arg)
     status_request(answer_metrics, request);
 }
 
+/* libevent limits neither the line that begins a chunk, nor what arrives while it writes. */
+static void limit_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *stream)
+{
+    if (evbuffer_get_length(input) > MOST_UNPARSED_BYTES)
+        shutdown(bufferevent_getfd(stream), SHUT_RDWR);
+}
+
+static struct bufferevent *new_stream(struct event_base *base, void *arg)
+{
+    struct bufferevent *stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+
+    evbuffer_add_cb(bufferevent_get_input(stream), limit_input, stream);
+    return stream;
+}
+
 void admin_follow_crew(void)
 {
     int fd;
@@ -70,6 +88,7 @@ void admin_follow_crew(void)
 void admin_init(void)
 {
     server = evhttp_new(loop_base());
+    evhttp_set_bevcb(server, new_stream, NULL);
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server, LARGEST_HEADERS);
     evhttp_set_max_body_size(server, 0);

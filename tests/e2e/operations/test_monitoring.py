@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 
 from e2e.support.application import function
 from harness import web
@@ -142,3 +143,16 @@ def test_the_log_level_silences_routine_events(app, lockstep):
     assert lockstep.stop() == 0
     assert len(lockstep.events("job_failed")) == 1
     assert "level=info" not in lockstep.log()
+
+
+def test_the_admin_port_hangs_up_on_a_line_without_end(app, lockstep):
+    app.serve()
+    host, port = lockstep.admin_address.split(":")
+    head = b"GET /healthz HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+    # Sooner than the 10 s after which any silent connection is closed.
+    with socket.create_connection((host, port), 8) as client, suppress(ConnectionError):
+        client.sendall(head + b"0" * 70_000)
+        assert client.recv(1) == b""
+
+    assert lockstep.get("/healthz").status == 200
