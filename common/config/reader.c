@@ -147,6 +147,15 @@ static const char *absolute_path(struct source *source, const char *path)
     return *path ? source_keep(source, absolute) : "";
 }
 
+/* Text from a web page can have spaces that look plain, but at which no value is split. */
+static bool has_odd_space(const struct setting *setting, const char *text)
+{
+    bool is_split = setting->type == VALUE_CONNINFO || setting->type == VALUE_LIST ||
+                    same(setting->key, "exec") || same(setting->key, "env");
+
+    return is_split && g_regex_match_simple("(?! )\\p{Zs}", text, 0, 0);
+}
+
 static bool store_value(struct reader *reader, const struct setting *setting, bool in_file,
                         char *value, GError **error)
 {
@@ -164,6 +173,9 @@ static bool store_value(struct reader *reader, const struct setting *setting, bo
                        "remove them, or if they are part of it, keep the secret in a file",
                        "it is unclear whether the quotes around %s are part of it", setting->key);
     text = bare_value(value, type);
+    if (!in_file && has_odd_space(setting, text))
+        return fail_at(error, reader->place, "type its spaces again",
+                       "%s holds a no-break space, or another that is not plain", setting->key);
     if (type == VALUE_PATH || type == VALUE_FILE)
         text = absolute_path(reader->source, text);
     entry =

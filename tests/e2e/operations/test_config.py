@@ -56,6 +56,8 @@ MISTAKES = {
     "not a flag": ("job Pay", "group_commit = maybe", "yes or no"),
     "not a choice": ("lockstep", "log_level = loud", "debug"),
     "error path without a code": ("job Pay", "on_illegal = bpmn_error:", "CODE"),
+    "no-break space in a list": ("job Pay", "process = a,\u00a0b", "no-break"),
+    "no-break space in exec": ("job Pay", "[job b]\nexec = cat\u00a0-u", "no-break"),
     "unknown engine": ("job Pay", "engine = other", "other"),
     "job without a handler": ("job Pay", "[job Ship]", "sql"),
     "missing secret file": ("database", "password_file = absent.secret", "absent.secret"),
