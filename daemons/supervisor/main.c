@@ -113,22 +113,34 @@ static void allow_many_descriptors(void)
 static const char *read_arguments(int argc, char **argv)
 {
     static char *path;
-    gboolean version = FALSE;
+    gboolean version = FALSE, help = FALSE;
     const GOptionEntry entries[] = {
-        {"config", 'c', 0, G_OPTION_ARG_FILENAME, &path, "Default: " CONFIG_DEFAULT_PATH, "FILE"},
-        {"version", 'V', 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
+        {"config", 'c', 0, G_OPTION_ARG_FILENAME, &path},
+        {"version", 'V', 0, G_OPTION_ARG_NONE, &version},
+        {"help", 'h', 0, G_OPTION_ARG_NONE, &help},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) error = NULL;
 
-    g_option_context_set_summary(context, "Runs Lockstep in the foreground. SIGHUP reloads the "
-                                          "config; SIGTERM finishes running jobs and exits.");
+    /* GLib's own help has a "?" for its ellipsis in the C locale. */
+    g_option_context_set_help_enabled(context, FALSE);
     g_option_context_add_main_entries(context, entries, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error))
         log_fatal(EX_USAGE, "%s; try --help", error->message);
     if (argc > 1)
         log_fatal(EX_USAGE, "unexpected argument %s; name the config with -c", argv[1]);
+    if (help) {
+        puts(
+            "Usage: lockstepd [-c FILE]\n\n"
+            "Runs Lockstep in the foreground. SIGHUP reloads the config; SIGTERM finishes running\n"
+            "jobs and exits.\n\n"
+            "Options:\n"
+            "  -c, --config=FILE  Default: " CONFIG_DEFAULT_PATH "\n"
+            "  -V, --version      Print the version\n"
+            "  -h, --help         Print the help");
+        exit(EX_OK);
+    }
     if (version) {
         puts("lockstepd " PACKAGE_VERSION);
         exit(EX_OK);
