@@ -91,21 +91,24 @@ $$;
 -- its last look. The last row is the number to pass next time.
 create or replace function lockstep.follow_waits(p_joined jsonb, p_seen bigint)
 returns setof json language plpgsql
-set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off
+set enable_seqscan = off set jit = off
 as $$
 declare
     v_latest bigint := coalesce((select max(answer_number) from lockstep.waits), 0);
+    v_token uuid;
+    v_patience bigint;
 begin
     if p_joined <> '{}' then
         -- No commit needs waiting for: a caller whose wish is lost gets "pending", and asks again.
         set local synchronous_commit = off;
         perform lockstep.answer_lock();
-        update lockstep.waits w
-        set wanted_until = greatest(w.wanted_until, now() + joined.value::bigint * interval '1ms')
-        from jsonb_each_text(p_joined) as joined
-        where w.token = joined.key::uuid and w.state = 'pending';
-        return query select lockstep.describe_wait(w)
-            from jsonb_object_keys(p_joined) as joined join lockstep.waits w on w.token = joined::uuid;
+        -- Not a join: one that is planned while there are few waits reads them all.
+        for v_token, v_patience in select key, value from jsonb_each_text(p_joined) loop
+            update lockstep.waits
+            set wanted_until = greatest(wanted_until, now() + v_patience * interval '1ms')
+            where token = v_token and state = 'pending';
+            return query select lockstep.describe_wait(w) from lockstep.waits w where token = v_token;
+        end loop;
     end if;
     return query select lockstep.describe_wait(w) from lockstep.waits w
         where w.answer_number > p_seen and w.answer_number <= v_latest;

@@ -45,3 +45,23 @@ def test_a_burst_after_a_quiet_time_is_not_read_once_for_each_event(db, sql, tar
 
     assert EVENTS <= rows_read < 20 * EVENTS
     assert sql.statuses() == {"delivered": EVENTS + 1}
+
+
+def test_a_caller_who_joins_does_not_read_the_other_waits(db):
+    add = """
+        insert into lockstep.waits (command_id, command, mode)
+        select gen_random_uuid(), 'submit', 'end' from generate_series(1, %s::integer)
+        returning token::text"""
+    follow = "select * from lockstep.follow_waits(%s, 0)"
+    db.execute("vacuum analyze lockstep.waits")
+
+    with db.connect() as connection:
+        connection.execute("set plan_cache_mode = force_generic_plan")
+        connection.execute(follow, [Jsonb({db.value(add, 1): 60_000})])
+        token, *_ = db.column(add, EVENTS)
+        with connection.transaction():
+            (wait,), _ = connection.execute(follow, [Jsonb({token: 60_000})])
+            (rows_read,) = connection.execute(ROWS_READ).fetchone()
+
+    assert (wait["token"], wait["state"]) == (token, "pending")
+    assert 0 < rows_read < 20
