@@ -12,10 +12,13 @@
     "and %5$s "
 
 /* Those that need a person come first among the unfinished, and the latest among the rest. */
+#define LISTED                                                                                     \
+    "from lockstep.%1$s_events where " FILTERS "and ($1 or finished_at is null) "                  \
+    "order by finished_at desc, status not in ('dead', 'unknown'), position limit $2"
+
 #define LIST                                                                                       \
-    "select to_jsonb(e) - 'body' || jsonb_build_object('why', why, 'blocks', blocks) from ("       \
-    "select * from lockstep.%1$s_events where " FILTERS "and ($1 or finished_at is null) "         \
-    "order by finished_at desc, status not in ('dead', 'unknown'), position limit $2) as e "       \
+    "select to_jsonb(e) - 'body' || jsonb_build_object('why', why, 'blocks', blocks) "             \
+    "from (select * " LISTED ") as e "                                                             \
     "left join lateral %6$s as x on finished_at is null order by position"
 
 #define REPAIR                                                                                     \
@@ -75,8 +78,14 @@ static const char *shortcut(const struct box *box, const struct invocation *invo
 
 static bool list(const struct box *box, const struct invocation *invocation, GError **error)
 {
+    const char *condition = shortcut(box, invocation);
+    /* The outbox's view parses the payload of each row that is read whole. */
+    g_autofree char *chosen =
+        box == &outbox ? g_strdup_printf("id = any (array(select id " LISTED "))", box->name,
+                                         box->filter, box->id, box->id_type, condition)
+                       : NULL;
     g_autofree char *sql = g_strdup_printf(LIST, box->name, box->filter, box->id, box->id_type,
-                                           shortcut(box, invocation), box->explain);
+                                           or_else(chosen, condition), box->explain);
     const char *values[] = {invocation->all || has_filter(invocation) ? "t" : "f",
                             NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT),
                             invocation->status,
