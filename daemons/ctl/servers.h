@@ -12,7 +12,7 @@ bool database_greet(PGconn *connection, const struct config *config, GError **er
 /* Both: for a command that depends on the schema being this release's. */
 PGconn *database_open(const struct config *config, GError **error);
 
-/* For one that only looks: a standby, a reader's role and another release's schema will do. */
+/* For one that only looks: a standby or another release's schema will do. */
 PGconn *database_open_to_read(const struct config *config, GError **error);
 
 /* NULL, with the server's whole message, if the statement fails. */
