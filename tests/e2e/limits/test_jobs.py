@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.support.application import function
+from e2e.support.application import function, returning
 from e2e.support.connectors import Service, completed
 from e2e.support.outbox import on_both_dialects
 from harness.proxy import answer, hold, rewrite
@@ -109,6 +109,23 @@ def test_the_bytes_of_jobs_whose_outcomes_the_engine_has_yet_to_answer(app, prox
         assert holds_for(0.5, lambda: work.status()["held"] <= 16 + 2)
 
     work.wait_until_finished(22)
+
+
+@on_both_dialects
+def test_the_deadline_of_a_deferral(app, db, proxy):
+    work = app.serve(returning("lockstep.defer(days * interval '1d')", arguments="days integer"))
+
+    beyond, within = work.start({"days": 367}), work.start({"days": 366})
+
+    assert "year" in incident_of(work, beyond) + db.value(
+        "select message from lockstep.job_failures"
+    )
+    wait_for_value(
+        lambda: [each.status // 100 for each in proxy.seen(proxy.renew) if each.ended], [2]
+    )
+    assert db.rows("select instance_id, status from lockstep.deferred_jobs") == [
+        (within, "waiting")
+    ]
 
 
 def test_the_length_of_a_variables_name_on_camunda7(app):
