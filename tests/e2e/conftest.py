@@ -41,6 +41,7 @@ SERVERS = pytest.StashKey[dict]()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: starts first, so that short tests fill in around it")
+    config.addinivalue_line("markers", "bulky: a test of limits that a full run does not sanitize")
     config.addinivalue_line("markers", "private_cluster: may stop or reconfigure PostgreSQL")
     config.addinivalue_line("markers", "private_broker: may kill Kafka or RabbitMQ")
 
@@ -58,6 +59,7 @@ def pytest_collection_modifyitems(config, items):
     share = os.environ.get("LOCKSTEP_SHARE")
     if share == "sanitized":
         left_out.update(second_dialects(items))
+        left_out.update(item for item in items if item.get_closest_marker("bulky"))
     elif share == "plain":  # A sanitizer's own memory would not fit under the limits' caps.
         capped = {item for item in items if item.path.parent.name == "limits"}
         left_out.update(set(items) - set(second_dialects(items)) - capped)

@@ -81,6 +81,7 @@ def test_the_bytes_of_commands_that_wait_to_be_run(app, gate, inbox, lockstep):
     assert 31 <= statuses.count(200) == app.effects()
 
 
+@pytest.mark.bulky
 def test_the_number_of_events_that_wait_to_be_stored(gate, gather, inbox, lockstep):
     inbox.configure(max_connections=11_000)
     inbox.hold_commits()

@@ -1,11 +1,14 @@
 """A backlog of large events does not end up in the outbox's memory."""
 
+import pytest
+
 from e2e.support.connectors import Service
 from e2e.support.outbox import Outbox
 from harness.waiting import holds_for
 from harness.web import Reply
 
 
+@pytest.mark.bulky
 def test_the_bytes_that_are_on_their_way_to_one_destination(db, lockstep):
     publish = "lockstep.publish('hooks', 'a', n::text, to_jsonb(repeat('x', 2097150)))"
     with Service() as service:

@@ -96,6 +96,7 @@ def test_a_body_that_only_postgresql_would_refuse_blocks_nothing(inbox, lockstep
     inbox.wait_for(inbox.store("next", "a", value=["🙂\\ud800\t", -0.5, 1e300, 0, True, None]))
 
 
+@pytest.mark.bulky
 def test_the_largest_body_that_max_body_allows(inbox, lockstep):
     inbox.configure(max_body=16 * MIB)
     lockstep.start()

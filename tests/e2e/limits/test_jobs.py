@@ -84,6 +84,7 @@ def test_a_result_beyond_a_limit(app, result, limit):
     assert work.result(within)["grown"]
 
 
+@pytest.mark.bulky
 def test_the_largest_result_leaves_whole(app, proxy):
     proxy.on_request(proxy.complete, answer(204), times=None)  # The shared engine would keep it.
     work = app.serve(
@@ -99,6 +100,7 @@ def test_the_largest_result_leaves_whole(app, proxy):
 
 
 @pytest.mark.parametrize("dialect", ["camunda8"])
+@pytest.mark.bulky
 def test_the_bytes_of_jobs_whose_outcomes_the_engine_has_yet_to_answer(app, proxy):
     work = app.add(MEASURE)
     start_swollen(app, work, *[b'"%s"' % (b"x" * 4 * MIB)] * 22)

@@ -1,5 +1,7 @@
 """What the database keeps, and how much of it lockstepctl shows."""
 
+import pytest
+
 from e2e.support.outbox import Outbox, refused
 from e2e.support.traces import Operator
 
@@ -21,6 +23,7 @@ def test_the_size_of_a_commands_request_and_response(db):
     assert sql.begin_command("submit", "key", None, largest) == largest
 
 
+@pytest.mark.bulky
 def test_the_number_of_findings_of_one_check(db, lockstep):
     db.execute("""
         create table odd as select 100000 as count;
@@ -35,6 +38,7 @@ def test_the_number_of_findings_of_one_check(db, lockstep):
     assert len(lockstep.ctl_json("findings")) == 50
 
 
+@pytest.mark.bulky
 def test_a_long_story_is_cut_and_still_diagnosed_rightly(db, lockstep):
     """Each job failed once and then committed. Only the first was refused."""
     db.execute("""
