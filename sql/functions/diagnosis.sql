@@ -4,14 +4,6 @@ create or replace function lockstep.utc(p_time timestamptz, p_fraction text defa
 returns text language sql stable
 as $$ select to_char($1 at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS' || $2) $$;
 
--- The commands of two words are repairs.
-create or replace function lockstep.ctl(p_command text, p_id text)
-returns text language sql immutable
-as $$
-    select lockstep.advice(concat_ws(' ', $1, case when $1 like '% %' then '--reason TEXT' end,
-        case when $2 like '-%' then '--' end), $2)
-$$;
-
 create or replace function lockstep.diagnose(
     p_kind text, p_weight text, p_why text, p_help text[] default null)
 returns lockstep.diagnosis language sql immutable

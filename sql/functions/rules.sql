@@ -1,11 +1,12 @@
 -- The rules that look for causes of findings. Each is a task of a pass.
 
--- The command that repairs something, ready to paste.
-create or replace function lockstep.advice(p_command text, p_argument text)
+-- A command that is ready to paste. Those of two words are repairs.
+create or replace function lockstep.ctl(p_command text, p_id text)
 returns text language sql immutable strict
 as $$
-    select format('lockstepctl %s %s', $1, case when $2 ~ '^\w[\w.:@/-]*$' then $2
-        else '''' || replace($2, '''', '''\''''') || '''' end)
+    select concat_ws(' ', 'lockstepctl', $1, case when $1 like '% %' then '--reason TEXT' end,
+        case when $2 like '-%' then '--' end,
+        case when $2 ~ '^\w[\w.:@/-]*$' then $2 else '''' || replace($2, '''', '''\''''') || '''' end)
 $$;
 
 create or replace function lockstep.event_cause(
@@ -16,10 +17,10 @@ as $$
         format('the %s is %s', $5, case $6 when 'pending' then 'overdue' else $6 end),
         jsonb_build_object('event', $2, 'target', $3, 'status', $6),
         case when $6 = 'pending'
-            then format('See what holds it up: %s', lockstep.advice('trace', $2::text))
-            else format('%s, then: %s --reason TEXT (or skip)',
+            then format('See what holds it up: %s', lockstep.ctl('trace', $2::text))
+            else format('%s, then: %s (or skip)',
                 case $6 when 'unknown' then 'Find out whether it arrived' else 'Remove the cause' end,
-                lockstep.advice('outbox retry', $2::text)) end)::lockstep.cause
+                lockstep.ctl('outbox retry', $2::text)) end)::lockstep.cause
 $$;
 
 -- Only the first event of a lane counts. One that waits for an engine which is away is not overdue.
@@ -243,7 +244,7 @@ begin
             'Lockstep started this instance, and the database has lost the record of that',
             jsonb_build_object('event', u.event_id),
             format('Cancel it in the engine; or enter its business data again, then: %s --reason TEXT',
-                lockstep.advice('adopt', u.process)))::lockstep.cause
+                lockstep.ctl('adopt', u.process)))::lockstep.cause
          from lockstep.unlinked_instances u
          where u.event_id is not null
             and not exists (select from lockstep.links l where l.event_id = u.event_id::uuid)
