@@ -225,7 +225,7 @@ bool call_bind_result(struct call *call, struct signature *signature, const stru
 
 void call_clear(struct call *call)
 {
-    g_ptr_array_unref(call->values);
-    g_ptr_array_unref(call->texts);
+    g_clear_pointer(&call->values, g_ptr_array_unref);
+    g_clear_pointer(&call->texts, g_ptr_array_unref);
     json_object_put(call->variables);
 }

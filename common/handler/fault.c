@@ -29,7 +29,7 @@ static const struct rule {
     {"3F", FAULT_CODE, "missing schema"},
     {"0A", FAULT_CODE, "unsupported feature"},
 
-    {"57014", FAULT_RETRY, "timeout"},
+    {SQLSTATE_TIMEOUT, FAULT_RETRY, "timeout"},
     {"P0001", FAULT_RETRY, "raised by the handler"},
     {"P0002", FAULT_RETRY, "row not found"},
     {SQLSTATE_FAIL, FAULT_RETRY, "lockstep.fail"},

@@ -14,6 +14,7 @@
 #define SQLSTATE_STALE "LS409"
 #define SQLSTATE_ILLEGAL "LS422"
 
+#define SQLSTATE_TIMEOUT "57014"
 #define SQLSTATE_DEADLOCK "40P01"
 
 enum fault_class {

@@ -13,6 +13,7 @@
 struct step {
     unsigned prepares;
     bool keeps_rows;
+    bool commits; /* a transaction that another follows */
 };
 
 struct pg_session {
@@ -34,6 +35,7 @@ struct pg_session {
     bool in_block; /* BEGIN has been sent */
     bool cleaning;
     PGresult *rows, *error;
+    GPtrArray *earlier;
     pg_done *done;
     void *arg;
 };
@@ -64,12 +66,14 @@ static void finish(struct pg_session *session, enum pg_status status)
 {
     g_autoptr(PGresult) rows = g_steal_pointer(&session->rows);
     g_autoptr(PGresult) error = g_steal_pointer(&session->error);
+    g_autoptr(GPtrArray) earlier = g_steal_pointer(&session->earlier);
     pg_done *done = session->done;
 
     timer_stop(&session->deadline);
     session->done = NULL;
     session->cleaning = false;
-    done(session->arg, &(struct pg_reply){status, error ? error : rows});
+    done(session->arg,
+         &(struct pg_reply){status, error ? error : rows, status == PG_LOST ? NULL : earlier});
 }
 
 static void on_deadline(void *arg)
@@ -160,6 +164,17 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
         pg_session_retire(session, "it holds too many prepared statements");
 }
 
+void pg_begin_next(struct pg_session *session)
+{
+    /* Not COMMIT AND CHAIN, which would pass on a handler's SET TRANSACTION READ ONLY. */
+    static struct pg_statement commit = {"commit"}, start = {"begin"};
+
+    if (session->in_block)
+        send_statement(session, &commit, 0, NULL, (struct step){.commits = true});
+    send_statement(session, &start, 0, NULL, (struct step){0});
+    session->in_block = true;
+}
+
 void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,
                 const char *const *values)
 {
@@ -210,6 +225,18 @@ static void on_sync(struct pg_session *session)
         finish(session, session->error ? PG_FAILED : PG_COMMITTED);
 }
 
+static void clear_rows(void *rows)
+{
+    PQclear(rows);
+}
+
+static void keep_committed_rows(struct pg_session *session)
+{
+    if (!session->earlier)
+        session->earlier = g_ptr_array_new_with_free_func(clear_rows);
+    g_ptr_array_add(session->earlier, g_steal_pointer(&session->rows));
+}
+
 static void on_result(struct pg_session *session, PGresult *result)
 {
     ExecStatusType status = PQresultStatus(result);
@@ -221,6 +248,8 @@ static void on_result(struct pg_session *session, PGresult *result)
         step = g_array_index(session->steps, struct step, session->answered++);
     if (!good && step.prepares)
         g_hash_table_remove(session->prepared, GUINT_TO_POINTER(step.prepares));
+    if (good && step.commits)
+        keep_committed_rows(session);
     if (good && step.keeps_rows) {
         session->rows = result;
     } else if (*pg_sqlstate(result) && !session->error) {

@@ -1,5 +1,5 @@
 /*
- * A connection on the loop. It runs one transaction at a time, and sends all of its statements
+ * A connection on the loop. It sends all the statements of a transaction, or of a series of them,
  * in one round trip. After an error it is cleaned before its user hears of it.
  */
 #pragma once
@@ -22,6 +22,10 @@ enum pg_status {
 struct pg_reply {
     enum pg_status status;
     const PGresult *result; /* the rows of pg_query, or the error */
+
+    /* In a series, the above is about the last transaction that ran, and these are the rows of
+     * those before it, which committed. PG_LOST is about them all. */
+    const GPtrArray *earlier;
 };
 
 typedef void pg_done(void *arg, const struct pg_reply *reply);
@@ -56,13 +60,20 @@ void pg_session_retire(struct pg_session *session, const char *reason);
 /* Opens a transaction of Lockstep's own, which must not depend on the default isolation level. */
 void pg_begin_read_committed(struct pg_session *session);
 
+/*
+ * Opens the next transaction of a series, which runs only if the one before it has committed.
+ * The session must be direct.
+ */
+void pg_begin_next(struct pg_session *session);
+
 /* These add a statement to the transaction. Of one pg_query the rows are kept. */
 void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,
                 const char *const *values);
 void pg_query(struct pg_session *session, struct pg_statement *statement, int count,
               const char *const *values);
 
-/* Sends the transaction. `done` is always called, later; past the deadline with PG_LOST. */
+/* Sends the transaction or the series. `done` is always called, later; past the deadline with
+ * PG_LOST. */
 void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void *arg);
 
 /* Asks the server to stop the transaction. It may commit all the same. */

@@ -2,6 +2,7 @@ lockstep_executor_SOURCES = \
 	daemons/executor/answers.c daemons/executor/answers.h \
 	daemons/executor/breaker.c daemons/executor/breaker.h \
 	daemons/executor/catalog.c daemons/executor/catalog.h \
+	daemons/executor/convoy.c daemons/executor/convoy.h \
 	daemons/executor/deferrals.c daemons/executor/deferrals.h \
 	daemons/executor/dispatch.c daemons/executor/dispatch.h \
 	daemons/executor/events.c daemons/executor/events.h \

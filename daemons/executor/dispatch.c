@@ -3,6 +3,7 @@
 #include "common/child/child.h"
 #include "daemons/executor/answers.h"
 #include "daemons/executor/catalog.h"
+#include "daemons/executor/convoy.h"
 #include "daemons/executor/deferrals.h"
 #include "daemons/executor/events.h"
 #include "daemons/executor/flush.h"
@@ -161,12 +162,15 @@ static bool start_job(void)
     types_running += task->type->running++ == 0;
     running_alone = task->alone = task->job->deaths >= SUSPECT_DEATHS;
     task->session = pg_pool_take(executor.pool);
-    run_start(task);
+    if (!convoy_start(task))
+        run_start(task);
     return true;
 }
 
 void dispatch_release(struct task *task)
 {
+    if (!task->session)
+        return;
     running--;
     types_running -= --task->type->running == 0;
     running_alone = false;

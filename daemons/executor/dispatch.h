@@ -12,7 +12,7 @@ void dispatch_again(struct task *task);
 /* Returns the task to whoever sent it, if it cannot be run here now, and says whether it did. */
 bool dispatch_turns_away(struct task *task);
 
-/* Gives back the connection of a task that has run. */
+/* Gives back the connection of a task that has run, if it has one. */
 void dispatch_release(struct task *task);
 
 /* After a change in what a type, or every type, can do: tells the poller and returns jobs. */

@@ -23,14 +23,13 @@ void run_again(void *task)
     dispatch_again(task);
 }
 
-static void on_lost(struct task *task)
+void run_note_lost(struct task *task, const struct pg_session *session)
 {
     log_event(LOG_WARNING, "job_interrupted", JOB_FIELDS(task->job), "result", "unknown", "reason",
-              pg_session_problem(task->session));
-    replace_text(&task->died_under, pg_server_started(task->session));
+              pg_session_problem(session));
+    replace_text(&task->died_under, pg_server_started(session));
     task->job->deaths++;
     task->job->deaths_alone += task->alone;
-    run_again(task);
 }
 
 /* A restart of the whole server is an outage, and clears the job of suspicion. */
@@ -90,54 +89,98 @@ static void take_notes(struct task *task, const char *members)
     task->notes = json_from(text);
 }
 
-static void on_ended(void *arg, const struct pg_reply *reply)
+static void on_committed(struct task *task, const PGresult *rows)
 {
-    struct task *task = arg;
+    bool ran = PQntuples(rows) > 0;
+    bool deferred = ran && same(pg_value(rows, 0, RECORD_OUTCOME), "defer");
 
-    task->duration = (double)(g_get_monotonic_time() - task->started_us) / 1000;
-    type_observe(task->type, task->duration);
-    if (reply->status == PG_LOST) {
-        on_lost(task);
-    } else if (reply->status == PG_FAILED) {
-        on_failed(task, reply->result);
-    } else if (PQntuples(reply->result) == 0) {
+    task->type->has_deferred |= deferred;
+    if ((!ran || deferred) && !task->session) {
+        /* By itself it finds its record, and goes on from there. */
+        run_again(task);
+    } else if (!ran) {
         settle(task);
-    } else if (same(pg_value(reply->result, 0, RECORD_OUTCOME), "defer")) {
+    } else if (deferred) {
         breaker_close(&task->type->breaker);
         deferrals_attend(task);
     } else {
-        take_notes(task, pg_value(reply->result, 0, RECORD_NOTES));
+        take_notes(task, pg_value(rows, 0, RECORD_NOTES));
         dispatch_release(task);
         if (task->type->config->group_commit)
             flush_add(task);
         else
-            task_report_stored(task, reply->result, 0, RESULT_COMMITTED);
+            task_report_stored(task, rows, 0, RESULT_COMMITTED);
     }
+}
+
+void run_conclude(struct task *task, const struct pg_reply *reply, double milliseconds)
+{
+    task->duration = milliseconds;
+    type_observe(task->type, milliseconds);
+    if (reply->status == PG_LOST) {
+        run_note_lost(task, task->session);
+        run_again(task);
+    } else if (reply->status == PG_FAILED) {
+        on_failed(task, reply->result);
+    } else {
+        on_committed(task, reply->result);
+    }
+}
+
+static void on_ended(void *arg, const struct pg_reply *reply)
+{
+    struct task *task = arg;
+
+    run_conclude(task, reply, (double)(g_get_monotonic_time() - task->started_us) / 1000);
+}
+
+void run_add_statement(struct task *task, struct call *call, struct pg_session *session)
+{
+    task->was_sent = true;
+    if (task->type->config->use == USE_JOB)
+        text_number(call->receipt, task->receipt = answers_new_receipt());
+    pg_query(session, call->statement, (int)call->values->len,
+             (const char *const *)call->values->pdata);
 }
 
 static void send_transaction(struct task *task, struct call *call)
 {
     static struct pg_statement open_job = {OPEN_JOB};
     const struct job_config *config = task->type->config;
-    if (config->use == USE_JOB)
-        text_number(call->receipt, task->receipt = answers_new_receipt());
+
     if (config->timeout != executor.usual_timeout || !pg_session_has_presets(task->session))
         pg_execute(task->session, &open_job, 1, (const char *[]){task->type->timeout});
-    pg_query(task->session, call->statement, (int)call->values->len,
-             (const char *const *)call->values->pdata);
+    run_add_statement(task, call, task->session);
     /* The server enforces the timeout; the deadline is for when it does not answer at all. */
     pg_commit(task->session, config->timeout + PG_DEADLINE, on_ended, task);
+}
+
+static bool calls_function(const struct task *task)
+{
+    return task->type->config->kind == HANDLER_SQL && !task->job->resumed;
+}
+
+static bool was_answered_with_failure(const struct task *task)
+{
+    return same(json_string(task->result, "kind"), "fail");
 }
 
 static bool bind_task(struct task *task, struct call *call, GError **error)
 {
     struct signature *signature = task->type->signature;
+    bool bound;
 
+    call->is_new = loop_now() < task->new_until;
+    task->new_until = 0;
     if (task->result)
-        return call_bind_result(call, signature, task->job, task->result, error);
-    if (signature->config->kind == HANDLER_SQL && !task->job->resumed)
-        return call_bind(call, signature, task->job, error);
-    return call_prepare(call, signature->config, task->job, error);
+        bound = call_bind_result(call, signature, task->job, task->result, error);
+    else if (calls_function(task))
+        bound = call_bind(call, signature, task->job, error);
+    else
+        bound = call_prepare(call, signature->config, task->job, error);
+    if (bound && signature->config->idempotency_key)
+        replace_text(&task->operation, call->values->pdata[PARAMETER_OPERATION]);
+    return bound;
 }
 
 /* Before a handler outside the database is asked, the job may turn out to be recorded. */
@@ -145,8 +188,6 @@ static void take_step(struct task *task, struct call *call)
 {
     const struct job_config *config = task->type->config;
 
-    if (config->idempotency_key)
-        replace_text(&task->operation, call->values->pdata[PARAMETER_OPERATION]);
     if (call->statement) {
         send_transaction(task, call);
         return;
@@ -163,18 +204,30 @@ static void take_step(struct task *task, struct call *call)
     }
 }
 
+static void begin_attempt(struct task *task)
+{
+    task->has_run = true;
+    fault_clear(&task->fault);
+    task->revision = task->type->revision;
+    task->started_us = g_get_monotonic_time();
+}
+
+bool run_bind_plain(struct task *task, struct call *call)
+{
+    if (task->was_sent || task->job->deaths > 0 || was_answered_with_failure(task) ||
+        !(task->result || calls_function(task)))
+        return false;
+    begin_attempt(task);
+    return bind_task(task, call, NULL);
+}
+
 void run_start(struct task *task)
 {
     g_autoptr(GError) error = NULL;
-    struct call call = {.is_new = loop_now() < task->new_until};
+    struct call call = {0};
 
-    task->new_until = 0;
-    task->has_run = true;
-
-    fault_clear(&task->fault);
+    begin_attempt(task);
     excuse_deaths(task);
-    task->revision = task->type->revision;
-    task->started_us = g_get_monotonic_time();
     if (task->job->deaths_alone >= MOST_DEATHS_ALONE) {
         settle_with(task, SQLSTATE_POISON,
                     "the executor or its database connection died three times while running "
@@ -186,7 +239,7 @@ void run_start(struct task *task)
                      &(struct ticket){task->job->ticket});
         channel_flush(child_peer(ROLE_POLLER));
     }
-    if (same(json_string(task->result, "kind"), "fail")) {
+    if (was_answered_with_failure(task)) {
         task_take_failure(task, task->result);
         settle(task);
         return;

@@ -34,6 +34,7 @@ struct task {
 
     struct pg_session *session; /* while it runs */
     bool has_run;
+    bool was_sent;     /* in its handler's transaction */
     int64_t new_until; /* how long a look-up that found no record is relied on */
     bool alone;
     unsigned revision; /* of the function that it ran */

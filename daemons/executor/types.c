@@ -8,7 +8,7 @@
 
 /* Enough work is queued to bridge a fetch's round trip, and no more. */
 #define LOOKAHEAD_MS 100.0
-#define MOST_PER_SLOT 32
+#define MOST_PER_SLOT 64
 
 #define MOST_DISPATCHED 1000
 

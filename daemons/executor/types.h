@@ -30,7 +30,7 @@ struct job_type {
 
     /* Once the catalog has been read, there is either a signature or a problem. */
     struct signature *signature;
-    bool may_defer;
+    bool may_defer, has_deferred;
     char *problem;
     char *digest;
     unsigned revision; /* rises with each change of the function */

@@ -7,12 +7,12 @@
 #include "daemons/poller/strays.h"
 
 #define POLL_JOBS 2
-#define LARGEST_BATCH 128
+#define LARGEST_BATCH 256
 #define BATCH_BYTES (4 * MIB)
 #define MOST_FETCHES 4
 
 /* A job counts until the engine has answered its outcome, so this must cover that round trip. */
-#define WINDOW_PER_CONNECTION 64
+#define WINDOW_PER_CONNECTION 128
 #define WINDOW_BYTES (64 * MIB)
 
 /* For an engine, or a proxy, that answers long polls at once. */
