@@ -278,8 +278,8 @@ static void on_readable(evutil_socket_t fd, short events, void *arg)
     int gaps = 0;
 
     check(session, PQconsumeInput(session->connection));
-    /* PQisBusy also reads the notices that come to an idle connection. */
-    while (!session->broken && !PQisBusy(session->connection) && session->done) {
+    /* PQisBusy also reads notices, also on an idle connection, and one may break the session. */
+    while (!PQisBusy(session->connection) && !session->broken && session->done) {
         PGresult *result = PQgetResult(session->connection);
 
         /* One NULL follows each command's result; two mean that libpq expects nothing more. */

@@ -50,6 +50,10 @@ begin
     if current_setting('synchronous_commit') = 'off' then
         set local synchronous_commit = on;
     end if;
+    -- Only a warning tells that a commit has stopped waiting for its standby.
+    if current_setting('client_min_messages') = 'error' then
+        set local client_min_messages = warning;
+    end if;
 end
 $$;
 
@@ -71,7 +75,8 @@ begin
     discard temp;
     discard sequences;
     -- One expression, since each is set up anew in each transaction.
-    return case when pg_advisory_unlock_all() is not null and case
+    return case when pg_advisory_unlock_all() is not null
+        and set_config('client_min_messages', 'warning', true) is not null and case
         when not p_durable then set_config('synchronous_commit', 'off', true)
         when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true)
         else '' end is not null then v_notes end;

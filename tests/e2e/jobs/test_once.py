@@ -185,6 +185,7 @@ def test_a_replay_waits_for_the_standby_too(app, admin, lockstep, proxy):
 
 @pytest.mark.private_cluster
 def test_a_commit_that_gave_up_on_the_standby_is_not_taken_for_durable(app, admin, gate, proxy):
+    admin.execute(f"alter database {app.db.name} set client_min_messages = error")
     work = app.serve(lock="1s")
     work.start()
     gate.wait_for()
