@@ -36,5 +36,8 @@ json_object *camunda7_command_body(struct engine *engine, const struct command *
 void camunda7_filter_variable(json_object *query, const char *list, const char *name,
                               json_object *value);
 
+/* Has a query ask for the command's tenant, or for none. */
+void camunda7_filter_tenant(json_object *query, const struct command *command);
+
 command_operation camunda7_find_receivers, camunda7_hand_message, camunda7_check_receipt,
     camunda7_has_ended;

@@ -163,9 +163,7 @@ static json_object *recent_by_key(const struct command *command)
     json_set_string(query, "processInstanceBusinessKey", command->key);
     json_set_string(query, "processDefinitionKey", command->name);
     json_set_string(query, "startedAfter", date);
-    json_set_flag(query, "withoutTenantId", !command->tenant);
-    if (command->tenant)
-        json_set_strings(query, "tenantIdIn", (char *[]){(char *)command->tenant, NULL});
+    camunda7_filter_tenant(query, command);
     return query;
 }
 

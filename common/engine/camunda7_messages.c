@@ -16,6 +16,13 @@ void camunda7_filter_variable(json_object *query, const char *list, const char *
     json_object_object_add(query, list, filters);
 }
 
+void camunda7_filter_tenant(json_object *query, const struct command *command)
+{
+    json_set_flag(query, "withoutTenantId", !command->tenant);
+    if (command->tenant)
+        json_set_strings(query, "tenantIdIn", (char *[]){(char *)command->tenant, NULL});
+}
+
 /* The process id, which a definition's id begins with where the engine does not give it. */
 static char *process_of(json_object *instance)
 {
@@ -94,6 +101,19 @@ static json_object *listeners_query(const struct command *command)
     return query;
 }
 
+/* As on Camunda 8, the key 42 also finds a variable that holds the number. */
+static json_object *keys_of(const struct command *command)
+{
+    g_autoptr(json_object) number = json_from(command->key);
+    json_object *keys = json_object_new_array();
+
+    json_object_array_add(keys, json_object_new_string(command->key));
+    if (command->correlation_variable && json_object_is_type(number, json_type_int) &&
+        same(json_text(number), command->key))
+        json_object_array_add(keys, g_steal_pointer(&number));
+    return keys;
+}
+
 static void ask_for_executions(struct inquiry *inquiry, json_object *key)
 {
     const struct command *command = inquiry->command;
@@ -110,13 +130,11 @@ void camunda7_find_receivers(struct engine *engine, const struct command *comman
                              engine_done *done, void *arg)
 {
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
-    g_autoptr(json_object) number = json_from(command->key);
+    g_autoptr(json_object) keys = keys_of(command);
+    json_object *key;
 
-    ask_for_executions(inquiry, json_object_new_string(command->key));
-    /* As on Camunda 8, the key 42 also finds a variable that holds the number. */
-    if (command->correlation_variable && json_object_is_type(number, json_type_int) &&
-        same(json_text(number), command->key))
-        ask_for_executions(inquiry, g_steal_pointer(&number));
+    JSON_EACH (key, keys)
+        ask_for_executions(inquiry, json_object_get(key));
     inquiry_run(inquiry, conclude_executions);
 }
 
@@ -217,26 +235,41 @@ void camunda7_check_receipt(struct engine *engine, const struct command *command
     inquiry_run(inquiry, conclude_receipt);
 }
 
+/* For each key, the finished instances were counted and then the unfinished. */
 static json_object *conclude_ended(struct inquiry *inquiry)
 {
-    return inquiry_finding(any(inquiry, 0) && !any(inquiry, 1) ? "ended" : NULL);
+    bool finished = false, unfinished = false;
+
+    for (size_t i = 0; i < json_length(inquiry->replies); i += 2) {
+        finished |= any(inquiry, i);
+        unfinished |= any(inquiry, i + 1);
+    }
+    return inquiry_finding(finished && !unfinished ? "ended" : NULL);
+}
+
+static void count_instances(struct inquiry *inquiry, const char *state, json_object *key)
+{
+    const struct command *command = inquiry->command;
+    json_object *query = inquiry_finding(state);
+
+    if (command->correlation_variable)
+        camunda7_filter_variable(query, "variables", command->correlation_variable, key);
+    else
+        json_object_object_add(query, "processInstanceBusinessKey", key);
+    camunda7_filter_tenant(query, command);
+    inquiry_ask(inquiry, g_strdup("/history/process-instance/count"), query);
 }
 
 void camunda7_has_ended(struct engine *engine, const struct command *command, engine_done *done,
                         void *arg)
 {
-    static const char *const states[] = {"finished", "unfinished"};
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
+    g_autoptr(json_object) keys = keys_of(command);
+    json_object *key;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
-        json_object *query = inquiry_finding(states[i]);
-
-        if (command->correlation_variable)
-            camunda7_filter_variable(query, "variables", command->correlation_variable,
-                                     json_object_new_string(command->key));
-        else
-            json_set_string(query, "processInstanceBusinessKey", command->key);
-        inquiry_ask(inquiry, g_strdup("/history/process-instance/count"), query);
+    JSON_EACH (key, keys) {
+        count_instances(inquiry, "finished", json_object_get(key));
+        count_instances(inquiry, "unfinished", json_object_get(key));
     }
     inquiry_run(inquiry, conclude_ended);
 }

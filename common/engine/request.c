@@ -65,6 +65,9 @@ static enum verdict classify_error(struct call *call, long status, struct engine
         g_string_append(summary, ": check that url is the base of the REST API");
         return VERDICT_DENIED;
     }
+    if (status == 400 && !reply->body &&
+        g_regex_match_simple("^[^?]*%(2F|5C)", call->request.path, 0, 0))
+        g_string_append(summary, ": the engine's web server takes no / or \\ in a name");
     /* A gateway also says 503 when the engine hangs up on a request that it has taken. */
     if (status == 503 && verdict != VERDICT_AWAY && call->request.only_once &&
         !call->request.simple)

@@ -244,6 +244,32 @@ def test_a_message_for_an_instance_that_has_ended_is_late(
     outbox.wait_for(outbox.send_message(paid, order, ttl=SHORT), "late")
 
 
+def test_lateness_goes_by_the_same_key_and_tenant_as_delivery(
+    app, deploy, engine, lockstep, outbox, paid
+):
+    variable = app.name("key")
+    engine.start(deploy(), {variable: 42})
+    lockstep.start()
+    options = {"correlation_variable": variable, "ttl": SHORT}
+
+    own = outbox.send_message(paid, "42", **options)
+    foreign = outbox.send_message(paid, "42", tenant=app.name("north"), **options)
+
+    outbox.wait_for(own, "late")
+    outbox.wait_for(foreign, "expired")
+
+
+def test_a_slash_in_a_name_is_named_as_what_camunda7_refuses(
+    deploy, launch, lockstep, order, outbox, paid
+):
+    launch(deploy(Receive(f"{paid}/a")))
+    lockstep.start()
+
+    event = outbox.wait_for(outbox.send_message(f"{paid}/a", order), "dead")
+
+    assert "takes no /" in str(event)
+
+
 def test_a_message_that_a_running_instance_never_waits_for_is_not_late(
     deploy, launch, lockstep, order, outbox, paid
 ):
