@@ -130,6 +130,12 @@ static bool are_assignments(char **words)
     return !*words;
 }
 
+/* A # after a space, and outside quotes. */
+static bool has_comment(const char *line)
+{
+    return g_regex_match_simple("\\A([^\"']|\"[^\"]*\"|'[^']*')*? #", line, G_REGEX_RAW, 0);
+}
+
 char **text_assignments(const char *text)
 {
     g_auto(GStrv) lines = text_lines(text);
@@ -139,7 +145,7 @@ char **text_assignments(const char *text)
         return NULL;
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = NULL;
-        bool splits = !strstr(*line, " #") && g_shell_parse_argv(*line, NULL, &words, NULL) &&
+        bool splits = !has_comment(*line) && g_shell_parse_argv(*line, NULL, &words, NULL) &&
                       are_assignments(words);
 
         if (!splits)

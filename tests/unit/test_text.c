@@ -43,6 +43,14 @@ static void suggests_only_near_words(void **state)
     assert_null(text_nearest("colour", words));
 }
 
+static void splits_assignments_with_a_quoted_comment_sign(void **state)
+{
+    g_auto(GStrv) variables = text_assignments("A=\"x #y\" B=2\nC=x #y");
+    g_autofree char *joined = g_strjoinv("|", variables);
+
+    assert_string_equal(joined, "A=x #y|B=2|C=x #y");
+}
+
 int test_text(void)
 {
     const struct CMUnitTest tests[] = {
@@ -50,6 +58,7 @@ int test_text(void)
         cmocka_unit_test(keeps_what_fits_and_mends_what_is_invalid),
         cmocka_unit_test(escapes_what_a_terminal_would_obey),
         cmocka_unit_test(suggests_only_near_words),
+        cmocka_unit_test(splits_assignments_with_a_quoted_comment_sign),
     };
 
     return cmocka_run_group_tests_name("text", tests, NULL, NULL);
