@@ -119,6 +119,36 @@ begin
 end
 $$;
 
+-- 7.0 is 7 wherever an array or a composite has an integer, as it is for a single one.
+create or replace function lockstep.fit_integers(p_value jsonb, p_type oid)
+returns jsonb language plpgsql stable
+as $$
+declare
+    v_zeros constant text := '[.]0+(?=[],}]|$)';
+    v_type pg_type;
+begin
+    if p_value is null or p_value::text !~ v_zeros then
+        return p_value;
+    end if;
+    select * into v_type from pg_type where oid = p_type;
+    if v_type.typtype = 'd' then
+        return lockstep.fit_integers(p_value, v_type.typbasetype);
+    elsif v_type.typcategory = 'A' then
+        return lockstep.fit_integers(p_value, v_type.typelem);
+    elsif p_type = any ('{smallint, integer, bigint}'::regtype[]) then
+        return regexp_replace(p_value::text, v_zeros, '', 'g');
+    elsif v_type.typtype = 'c' and jsonb_typeof(p_value) = 'array' then
+        return (select jsonb_agg(lockstep.fit_integers(item, p_type) order by n)
+                from jsonb_array_elements(p_value) with ordinality as items (item, n));
+    elsif v_type.typtype = 'c' and jsonb_typeof(p_value) = 'object' then
+        return (select jsonb_object_agg(key, lockstep.fit_integers(value, atttypid))
+                from jsonb_each(p_value) left join pg_attribute
+                    on attrelid = v_type.typrelid and attname = key::name);
+    end if;
+    return p_value;
+end
+$$;
+
 -- For each input: its variable, and the SQL that goes before and after its parameter.
 create or replace function lockstep.describe_inputs(p_function pg_proc, p_camel boolean)
 returns jsonb language plpgsql stable
@@ -131,20 +161,17 @@ begin
         'optional', place > p_function.pronargs - p_function.pronargdefaults,
         'before', case
             when kind = 'bytes' then 'decode('
-            when is_whole then '(select x from jsonb_to_record(jsonb_build_object(''x'', regexp_replace('
             when kind in ('array', 'composite')
-                then '(select x from jsonb_to_record(jsonb_build_object(''x'', '
+                then '(select x from jsonb_to_record(jsonb_build_object(''x'', lockstep.fit_integers('
             else '' end,
         'after', case
             when kind = 'bytes' then format('::text, ''base64'')::%s', type_name)
-            when is_whole -- 7.0 is 7, as it is for a single integer
-                then format('::jsonb::text, ''[.]0+(?![0-9])'', '''', ''g'')::jsonb)) as t (x %s))', type_name)
-            when kind in ('array', 'composite') then format('::jsonb)) as t (x %s))', type_name)
+            when kind in ('array', 'composite')
+                then format('::jsonb, %s))) as t (x %s))', type, type_name)
             else '::' || type_name end) order by place), '[]')
     -- The catalog's own name: a cast to "character" would cut the value to one letter.
     from (select name, lockstep.type_kind(type) as kind, row_number() over (order by n) as place,
-                 format('%s.%I', typnamespace::regnamespace, typname) as type_name,
-                 type = any ('{smallint[], integer[], bigint[]}'::regtype[]) as is_whole
+                 format('%s.%I', typnamespace::regnamespace, typname) as type_name, type
           from lockstep.function_arguments(p_function) join pg_type on pg_type.oid = type
           where is_input) as inputs);
 end

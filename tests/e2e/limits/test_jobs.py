@@ -199,3 +199,21 @@ def test_a_whole_number_with_a_point_fits_an_array_of_integers(app):
 
     assert work.result(whole)["n"] == 7
     assert "22P02" in incident_of(work, fraction)
+
+
+@on_both_dialects
+def test_a_whole_number_with_a_point_fits_the_integers_of_a_composite(app):
+    work = app.serve("""
+        create domain quantity as smallint check (value > 0);
+        create type item as (count quantity, price numeric, note text, sizes bigint[]);
+        create type basket as (id integer, lines item[]);
+        create function spell(basket basket, out spelled text) return basket::text
+    """)
+    line = {"count": 2.0, "price": 3.0, "note": "4.0, 5.0]", "sizes": [[6.0, None]], "spare": 1.0}
+
+    fraction = work.start({"basket": {"id": 7.0, "lines": [{"count": 1.05}]}})
+    whole = work.start({"basket": {"id": 70.0, "lines": [line, None]}})
+
+    expected = "select row(70, array[row(2, 3.0, '4.0, 5.0]', '{{6,NULL}}')::item, null])::text"
+    assert work.result(whole)["spelled"] == app.db.value(expected)
+    assert "22P02" in incident_of(work, fraction)
