@@ -81,6 +81,8 @@ json_object *service_read_answer(const struct task *task, const GString *answer,
 
     if (answer->len > LARGEST_VARIABLES)
         (void)fail(error, "it is larger than the limit of 16 MiB");
+    else if (!g_utf8_validate(text, -1, NULL)) /* json-c lets overlong forms and surrogates pass */
+        (void)fail(error, "it is not UTF-8");
     else if (json_parse(text, answer->len - (size_t)(text - answer->str), &parsed, error))
         result = contract_read_result(parsed, error);
     if (result && same(json_string(result, "job_id"), task->job->id))
