@@ -13,6 +13,7 @@ static const struct rule {
     {SQLSTATE_DEADLOCK, FAULT_CONFLICT, "deadlock"},
     {"55P03", FAULT_CONFLICT, "lock timeout"},
     {SQLSTATE_STALE, FAULT_CONFLICT, "stale version"},
+    {"26000", FAULT_CONFLICT, "a handler has dropped the prepared statements"},
 
     {"23503", FAULT_RETRY, "foreign key violation"}, /* the other row may be about to come */
     {"23", FAULT_INCIDENT, "violated constraint"},

@@ -293,6 +293,8 @@ int64_t task_retry_delay(const struct task *task)
 void task_report_failure(struct task *task, const char *reference)
 {
     int64_t retries = task->fault.retries;
+    bool is_command = task->type->config->use == USE_COMMAND;
+    const char *sequel = retries ? "retry" : "incident";
     g_autofree char *text = failure_text(task, reference), *key = key_reference(task);
     struct outcome outcome = {.kind = OUTCOME_FAILURE,
                               .message = text,
@@ -301,17 +303,18 @@ void task_report_failure(struct task *task, const char *reference)
                               .status = task->fault.status,
                               .reference = g_ascii_strtoll(or_else(reference, "0"), NULL, 10)};
 
-    if (task->type->config->use == USE_COMMAND)
+    if (is_command)
         outcome.error_code = task->fault.sqlstate;
     /* What lockstep.reject says is meant for the caller, and still not for the log. */
-    if (task->type->config->use == USE_COMMAND && same(task->fault.sqlstate, SQLSTATE_REJECT))
+    if (is_command && same(task->fault.sqlstate, SQLSTATE_REJECT))
         outcome.message = task->fault.message;
     counter_add(task->type->origin->results[retries ? RESULT_FAILED : RESULT_INCIDENT], 1);
+    /* A command has neither retries nor incidents: its caller is told. */
     log_event(retries || outcome.status ? LOG_WARNING : LOG_ERR,
               events[task->type->config->use].failed, JOB_FIELDS(task->job), "result",
-              "rolled_back", "outcome", retries ? "retry" : "incident", "sqlstate",
+              "rolled_back", "outcome", is_command ? NULL : sequel, "sqlstate",
               task->fault.sqlstate, "reference", reference, "key_ref", key, "retries",
-              NUMBER(retries), "reason", text);
+              is_command ? NULL : NUMBER(retries), "reason", text);
     /* Jobs that fail for their own data must not hold up the good ones behind them. */
     if (fault_class(task->fault.sqlstate) == FAULT_CODE)
         breaker_note_failure(&task->type->breaker, task->job->id, task->fault.sqlstate);

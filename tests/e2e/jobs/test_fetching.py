@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from e2e.support.application import function
+from e2e.support.application import function, side_by_side
 from harness.lockstep import ROLES
-from harness.models import Parallel, Task
+from harness.models import Task
 from harness.processes import cpu_seconds, resident_bytes
 from harness.proxy import hold
 from harness.waiting import holds_for, wait_for_value, wait_until
@@ -14,10 +14,6 @@ from harness.waiting import holds_for, wait_for_value, wait_until
 
 def three_tasks(job):
     return [Task(job), Task(job), Task(job)]
-
-
-def side_by_side(count):
-    return lambda job: [Parallel([[Task(job)]] * count)]
 
 
 def test_a_poll_stays_open_however_long_nothing_happens(app, lockstep, proxy):

@@ -4,7 +4,7 @@ import re
 from contextlib import ExitStack
 
 from harness.lockstep import Lockstep
-from harness.models import Process, Task
+from harness.models import Parallel, Process, Task
 from harness.proxy import drop
 from harness.waiting import wait_for_value, wait_until
 
@@ -34,6 +34,11 @@ def function(body, *, arguments="", returns="void", name="handler"):
 def returning(outcome, **options):
     """A handler that leaves an effect and returns `outcome`, an SQL expression."""
     return function(f"return {outcome};", returns="lockstep.outcome", **options)
+
+
+def side_by_side(count):
+    """A model for `Application.add`."""
+    return lambda job: [Parallel([[Task(job)]] * count)]
 
 
 class Application:
