@@ -10,13 +10,20 @@
 
 #define ESCAPE_LENGTH 6
 
-static bool has_long_digit_run(const char *text)
+static bool has_long_digit_run(const char *text, size_t length)
 {
-    int run = 0;
+    /* Such a run cannot fall between two of these places. */
+    for (size_t place = SAFE_DIGITS; place < length; place += SAFE_DIGITS + 1) {
+        size_t start = place, end = place;
 
-    for (; *text && run <= SAFE_DIGITS; text++)
-        run = *text >= '0' && *text <= '9' ? run + 1 : 0;
-    return run > SAFE_DIGITS;
+        while (g_ascii_isdigit(text[end]))
+            end++;
+        while (end > place && start > 0 && g_ascii_isdigit(text[start - 1]))
+            start--;
+        if (end - start > SAFE_DIGITS)
+            return true;
+    }
+    return false;
 }
 
 static size_t token_length(const char *text)
@@ -138,7 +145,7 @@ bool json_parse(const char *text, size_t length, json_object **value, GError **e
         text = spelled->str;
         length = spelled->len;
     }
-    if (!has_long_digit_run(text))
+    if (!has_long_digit_run(text, length))
         return parse_strictly(text, length, value, error);
     disguised = disguise_long_integers(text);
     if (!parse_strictly(disguised->str, disguised->len, value, error))

@@ -130,8 +130,11 @@ begin
         result := case when v_record.outcome <> 'defer' then 'replayed'
                        when p_sqlstate is distinct from 'LS007' then 'deferring' end;
     else
-        select * into v_record from lockstep.job_records r
-        where r.operation = p_operation and r.replay_of is null and r.outcome = 'complete';
+        -- Given a NULL, the query would be planned anew each time.
+        if p_operation is not null then
+            select * into v_record from lockstep.job_records r
+            where r.operation = p_operation and r.replay_of is null and r.outcome = 'complete';
+        end if;
         if found then
             result := case when (v_record.engine, v_record.instance_id) = (p_engine, p_instance_id)
                            then 'looped' else 'replayed' end;

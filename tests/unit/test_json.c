@@ -16,6 +16,13 @@ static void changes_no_number(void **state)
 
         assert_string_equal(json_text(value), texts[i]);
     }
+    for (int indent = 0; indent < 40; indent++) {
+        g_autofree char *text = g_strdup_printf("%*s9223372036854775808", indent, "");
+        g_autoptr(json_object) value = json_from(text);
+
+        assert_true(json_object_is_type(value, json_type_double));
+        assert_string_equal(json_text(value), text + indent);
+    }
 }
 
 static void refuses_what_is_not_one_document(void **state)

@@ -128,15 +128,15 @@ def test_concurrency_and_the_pool_bound_what_runs_and_what_is_held(
 
 def test_jobs_count_against_the_window_until_the_engine_has_answered(app, lockstep, proxy):
     lockstep.configure({"database": {"pool": 1}})
-    work = app.add(model=side_by_side(10))
+    work = app.add(model=side_by_side(16))
     work.start_many(10)
 
     with proxy.on_request(proxy.complete, hold, times=None):
         lockstep.start()
         proxy.wait_for(proxy.complete)
-        assert holds_for(2, lambda: len(proxy.delivered()) <= 64 + 2)
+        assert holds_for(2, lambda: len(proxy.delivered()) <= 128 + 2)
 
-    work.assert_done_once(100, instances=10)
+    work.assert_done_once(160, instances=10)
 
 
 def test_a_distant_engine_does_not_idle_the_pool(app, lockstep, proxy):
