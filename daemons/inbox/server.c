@@ -20,28 +20,38 @@ static struct evhttp_bound_socket *listener;
 static request_handler *handle;
 static bool accepting;
 
-/* libevent takes the first of several, and a proxy in front may have taken another. */
-static bool has_one_length(struct evhttp_request *request)
+/* Else libevent would take the body for the next request, and a proxy in front would not. */
+static bool is_read_as_announced(struct evhttp_request *request)
 {
+    bool takes_body = !(evhttp_request_get_command(request) & (EVHTTP_REQ_HEAD | EVHTTP_REQ_TRACE));
     const struct evkeyval *header;
-    int count = 0;
+    int lengths = 0;
 
-    TAILQ_FOREACH (header, evhttp_request_get_input_headers(request), next)
-        count += g_ascii_strcasecmp(header->key, "Content-Length") == 0 ||
-                 g_ascii_strcasecmp(header->key, "Transfer-Encoding") == 0;
-    return count <= 1;
+    TAILQ_FOREACH (header, evhttp_request_get_input_headers(request), next) {
+        bool is_length = g_ascii_strcasecmp(header->key, "Content-Length") == 0;
+        bool is_coding = g_ascii_strcasecmp(header->key, "Transfer-Encoding") == 0;
+
+        if (strpbrk(header->key, " \t") ||
+            (is_coding && (!takes_body || g_ascii_strcasecmp(header->value, "chunked") != 0)) ||
+            (is_length && !takes_body && !same(header->value, "0")))
+            return false;
+        lengths += is_length || is_coding;
+    }
+    return lengths <= 1;
 }
 
 static void on_request(struct evhttp_request *request, void *arg)
 {
     connection_note_request(request);
     evbuffer_add(evhttp_request_get_input_buffer(request), "", 1);
-    if (has_one_length(request)) {
+    if (is_read_as_announced(request)) {
         handle(request);
         return;
     }
     request_add_header(request, "Connection", "close");
-    respond_problem(request, 400, "the request gives its length more than once");
+    respond_problem(request, 400,
+                    "a body needs one Content-Length or Transfer-Encoding: chunked, "
+                    "HEAD takes none, and a header's name has no space");
 }
 
 void server_start(int fd, const struct inbox_config *config, request_handler *handler)
@@ -157,6 +167,9 @@ void respond_problem(struct evhttp_request *request, int status, const char *det
 
 void stream_begin(struct evhttp_request *request)
 {
+    /* To HTTP/1.0 with keep-alive, libevent would announce a length of 0. */
+    if (g_ascii_strcasecmp(or_else(request_header(request, "Connection"), ""), "close") != 0)
+        evhttp_remove_header(evhttp_request_get_input_headers(request), "Connection");
     begin_answer(request, HTTP_OK, "text/event-stream");
     request_add_header(request, "X-Accel-Buffering", "no");
     connections_writing = true;

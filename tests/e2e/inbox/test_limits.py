@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from e2e.support import openapi
-from e2e.support.inbox import STREAM, encode, prefer
+from e2e.support.inbox import STREAM, Call, encode, prefer
 from harness.models import Receive, UserTask
 from harness.processes import LOOPBACK
 from harness.waiting import PATIENCE, wait_for_value, wait_until
@@ -92,6 +92,9 @@ def test_a_request_that_is_not_http_is_refused(inbox, lockstep):
         HEAD + b"Content-Length: -12\r\n" + body,
         HEAD + b"Content-Length: 12x\r\n" + body,
         HEAD + b"Content-Length: 12\r\nContent-Length: 2\r\n" + body,
+        HEAD + b"Content-Length : 12\r\n" + body,
+        HEAD + b"Transfer-Encoding: gzip, chunked\r\n\r\nc" + body + b"\r\n0\r\n\r\n",
+        HEAD.replace(b"POST", b"TRACE") + b"Content-Length: 12\r\n" + body,
     ):
         assert status_on(open_with(inbox, request)) == 400, request
     # libevent does not tell a broken chunk from one that is too long.
@@ -164,3 +167,15 @@ def test_the_number_of_waiters(inbox, lockstep, paid, pay, submission, wizard):
     inbox.wait_for_waiters(5)
     pay()
     assert [call.reply().status for call in waiters] == [201] * 5
+
+
+def test_a_proxy_that_keeps_http_10_alive_gets_a_whole_stream(inbox, lockstep, submission, wizard):
+    body = submission(UserTask("review"))
+    lockstep.start()
+    connection = inbox.connect()
+    connection._http_vsn, connection._http_vsn_str = 10, "HTTP/1.0"
+    wait = inbox.command(body, prefer(0)).headers["location"]
+
+    connection.request("GET", wait, headers=STREAM | {"Connection": "keep-alive"})
+
+    assert list(Call(connection, "GET", wait).events())[-1]["state"] == "user_task"
