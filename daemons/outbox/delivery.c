@@ -251,7 +251,7 @@ void delivery_put_off(struct delivery *delivery, const char *reason, int64_t lea
     log_delivery(delivery, LOG_DEBUG, "event_put_off", reason);
     target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
     target_note_setback(delivery->target);
-    delivery_later(delivery, backoff_delay(MAX(delay, least), 0, 1), reason);
+    delivery_later(delivery, MAX(backoff_delay(delay, 0, 1), least), reason);
 }
 
 void delivery_unanswered(struct delivery *delivery, const struct engine_reply *reply)

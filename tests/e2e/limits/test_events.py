@@ -7,7 +7,8 @@ from e2e.support.inbox import encode
 from e2e.support.outbox import Outbox, on_both_dialects
 from e2e.support.receiver import Receiver
 from harness.models import UserTask
-from harness.waiting import wait_until
+from harness.waiting import wait_for_value, wait_until
+from harness.web import Reply
 
 MIB = 2**20
 NESTED = """('{"a":' || repeat('[', %s) || repeat(']', %s) || '}')::jsonb"""
@@ -106,6 +107,21 @@ def test_the_largest_body_that_max_body_allows(inbox, lockstep):
     inbox.store("full", text=text)
 
     inbox.wait_for_all(1)
+
+
+def test_the_pause_that_a_destination_may_ask_for(db, lockstep, outbox, receiver):
+    asked = {"under": 3500, "far": 10**9}
+    receiver.answer = lambda request: Reply(b"", {"retry-after": request.body.decode()}, 429)
+    for name in asked:
+        lockstep.configure({f"destination {name}": {"type": "http", "url": receiver.url}})
+        db.execute("select lockstep.publish(%s, 'a', %s, to_jsonb(%s))", name, name, asked[name])
+
+    lockstep.start()
+
+    minutes = """
+        select key, ceil(extract(epoch from due_at - now()) / 60) from lockstep.outbox_queue
+        where due_at > now() and not sending"""
+    wait_for_value(lambda: dict(db.rows(minutes)), {"under": 59, "far": 60})
 
 
 def test_the_size_of_a_config_file(lockstep):
