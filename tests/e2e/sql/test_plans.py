@@ -3,10 +3,12 @@
 import pytest
 from psycopg.types.json import Jsonb
 
-EVENTS = 300
+FEW, EVENTS = 4, 2000
 ROWS_READ = """
     select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
     where relnamespace = 'lockstep'::regnamespace"""
+# An index that is searched by its last column returns few rows, and is still read whole.
+PAGES_READ = "select pg_stat_get_xact_blocks_fetched('lockstep.outbox_queue_pkey'::regclass)"
 CLAIM = "select to_jsonb(c) from lockstep.outbox_round('[]', null, null, %s) c where id is not null"
 FINISH = "select from lockstep.outbox_round(%s, %s::text[]::tid[], %s::bigint[], '[]')"
 
@@ -36,15 +38,17 @@ def test_a_burst_after_a_quiet_time_is_not_read_once_for_each_event(db, sql, tar
     db.execute("vacuum analyze lockstep.outbox_queue, lockstep.outbox_history, lockstep.links")
 
     with db.connect() as connection:
-        db.execute(enqueue, 1)
-        assert deliver(connection, target) == 1
+        db.execute(enqueue, FEW)
+        assert deliver(connection, target) == FEW
         db.execute(enqueue, EVENTS)
         with connection.transaction():
             assert deliver(connection, target) == EVENTS
             (rows_read,) = connection.execute(ROWS_READ).fetchone()
+            (pages_read,) = connection.execute(PAGES_READ).fetchone()
 
     assert EVENTS <= rows_read < 20 * EVENTS
-    assert sql.statuses() == {"delivered": EVENTS + 1}
+    assert EVENTS <= pages_read < 20 * EVENTS
+    assert sql.statuses() == {"delivered": FEW + EVENTS}
 
 
 def test_a_caller_who_joins_does_not_read_the_other_waits(db):
