@@ -8,7 +8,7 @@ begin
 end
 $$;
 
--- Inlined into its callers, so a good value costs next to nothing.
+-- These two are inlined into their callers, so a good value costs next to nothing.
 create or replace function lockstep.checked_name(p_value text, p_what text)
 returns text language sql
 as $$
@@ -16,14 +16,9 @@ as $$
                 else lockstep.raise_bad_argument($2, 'have 1 to 255 characters') end
 $$;
 
--- Not inlined: it is seldom called, and each transaction would have to set it up.
 create or replace function lockstep.checked_option(p_value text, p_what text)
-returns text language plpgsql strict
-as $$
-begin
-    return lockstep.checked_name(p_value, p_what);
-end
-$$;
+returns text language sql
+as $$ select case when $1 is not null then lockstep.checked_name($1, $2) end $$;
 
 -- The traceparent of the work that a handler runs for, or the one that an application has set.
 create or replace function lockstep.correlation_id()
@@ -136,7 +131,7 @@ begin
         business_id, lockstep.checked_option(tenant, 'tenant'),
         case when version is not null then jsonb_build_object('version', version)
              when message is not null
-                 then jsonb_build_object('message', lockstep.checked_option(message, 'message')) end,
+                 then jsonb_build_object('message', lockstep.checked_name(message, 'message')) end,
         variables, null, dedupe_key, not_before);
 end
 $$;
@@ -158,7 +153,7 @@ begin
         coalesce(lockstep.checked_option(business_id, 'business_id'), correlation_key),
         lockstep.checked_option(tenant, 'tenant'),
         case when correlation_variable is not null then jsonb_build_object('variable',
-            lockstep.checked_option(correlation_variable, 'correlation_variable')) end,
+            lockstep.checked_name(correlation_variable, 'correlation_variable')) end,
         variables, coalesce(ttl, '1 hour'), dedupe_key, not_before);
 end
 $$;
