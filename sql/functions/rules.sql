@@ -370,8 +370,9 @@ declare
 begin
     execute format('select jsonb_agg(found) from (select left(business_id::text, 255) as business_id, '
         'left(string_agg(distinct detail::text, ''; ''), 1000) as detail from %s() '
-        'group by 1 order by 1 limit 10000) as found', (p_task->>'sql')::regproc)
-    into v_rows;
+        'group by 1 order by 1 limit 10000 + $1) as found', (p_task->>'sql')::regproc)
+    into v_rows using (select count(*) from lockstep.finding_records
+        where rule = p_task->>'rule' and resolved_at is null and acknowledged_at is not null);
     return coalesce(v_rows, '[]');
 end
 $$;

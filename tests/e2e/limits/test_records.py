@@ -26,12 +26,15 @@ def test_the_size_of_a_commands_request_and_response(db):
 @pytest.mark.bulky
 def test_the_number_of_findings_of_one_check(db, lockstep):
     db.execute("""
-        create table odd as select 100000 as count;
+        create table odd as select 3 as count;
         create function odd_orders() returns table (business_id text, detail text) language sql
         as $$ select 100000 + n || '', 'odd' from public.odd, generate_series(1, count) as n $$""")
     lockstep.configure({"check odd": {"sql": "odd_orders"}, "reconciler": {"grace": "0s"}})
     lockstep.start()
+    lockstep.ctl("reconcile")
+    lockstep.ctl("findings", "ack", "--kind", "odd", "--reason", "these make room")
 
+    db.execute("update odd set count = 100000")
     lockstep.ctl("reconcile")
 
     assert db.value("select count(*) from lockstep.findings where status = 'open'") == 10_000
