@@ -89,7 +89,12 @@ begin
                 case r.status when 'dead' then 'dead' else 'overdue' end),
             jsonb_build_object('source', r.source, 'event', r.event_id, 'status', r.status,
                 'attempts', r.attempts),
-            case r.status when 'dead'
+            case when r.status = 'dead' and not exists (select from lockstep.inbox_queue q
+                    where q.source = r.source and q.position = r.position
+                        and q.key = lockstep.inbox_key(r.business_id, r.correlation_key, r.event_id))
+                then format('It cannot be read. Look at it, then: %s',
+                    lockstep.ctl('inbox skip', r.event_id))
+                when r.status = 'dead'
                 then format('Remove the cause, then: %s (or skip)',
                     lockstep.ctl('inbox retry', r.event_id))
                 else format('See what holds it up: %s', lockstep.ctl('trace', r.event_id)) end

@@ -275,6 +275,7 @@ def test_a_dead_inbound_event(db, lockstep, reconciler, body):
     finding = reconciler.wait_for_only(
         "inbox_uncorrelated", None if body == b"{broken" else "order-1"
     )
+    assert ("inbox skip" if body == b"{broken" else "inbox retry") in finding["next_step"]
     lockstep.ctl("inbox", "skip", finding["evidence"]["event"], "--reason", "a test")
     reconciler.wait_until_resolved()
 
