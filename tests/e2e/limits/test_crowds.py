@@ -114,12 +114,15 @@ def test_the_number_of_commands_that_wait_to_be_run(app, gate, gather, lockstep)
 def test_the_bytes_of_requests_that_are_still_arriving(gather, inbox, lockstep):
     lockstep.start()
     request = post("/commands/submit", b" " * (4 * MIB - 1000))
-    crowd = gather(50)
+    fitting, surplus = gather(32), gather(20)
 
-    crowd.send(lambda _: request[:-1])
+    fitting.send(lambda _: request[:-1])
+    inbox.store("before")
+    assert fitting.answered() == 0
+    surplus.send(lambda _: request[:-1])
 
-    wait_until(lambda: crowd.answered() >= 50 - 32, "the refusals")
+    wait_until(lambda: fitting.answered() + surplus.answered() >= 20, "the refusals")
     inbox.store("small", text="x" * 60_000)
-    assert crowd.answered() <= 50 - 28
-    crowd.send(lambda _: request[-1:])
-    assert set(crowd.statuses()) == {401, 503}
+    for crowd in (fitting, surplus):
+        crowd.send(lambda _: request[-1:])
+    assert set(fitting.statuses() + surplus.statuses()) == {401, 503}
