@@ -124,20 +124,6 @@ static void send_sync(struct pg_session *session)
     flush(session);
 }
 
-static void begin(struct pg_session *session, const char *sql)
-{
-    session->in_block = true;
-    send_plain(session, sql);
-    /* A pooler takes a job's RESET ALL for the client's wish, and keeps to it. */
-    if (!same(PQparameterStatus(session->connection, "client_encoding"), "UTF8"))
-        send_plain(session, "set client_encoding = 'UTF8'");
-}
-
-void pg_begin_read_committed(struct pg_session *session)
-{
-    begin(session, "begin isolation level read committed");
-}
-
 static void send_statement(struct pg_session *session, struct pg_statement *statement, int count,
                            const char *const *values, struct step step)
 {
@@ -146,8 +132,6 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
     char name[24];
 
     if (!session->direct) {
-        if (!session->in_block)
-            begin(session, "begin");
         expect(session,
                PQsendQueryParams(connection, statement->sql, count, NULL, values, NULL, NULL, 0),
                step);
@@ -164,27 +148,58 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
         pg_session_retire(session, "it holds too many prepared statements");
 }
 
-void pg_begin_next(struct pg_session *session)
+static void open_block(struct pg_session *session, struct pg_statement *how)
 {
-    /* Not COMMIT AND CHAIN, which would pass on a handler's SET TRANSACTION READ ONLY. */
-    static struct pg_statement commit = {"commit"}, start = {"begin"};
+    session->in_block = true;
+    send_statement(session, how, 0, NULL, (struct step){0});
+    /* A pooler takes a job's RESET ALL for the client's wish, and keeps to it. */
+    if (!same(PQparameterStatus(session->connection, "client_encoding"), "UTF8"))
+        send_plain(session, "set client_encoding = 'UTF8'");
+}
+
+static void close_block(struct pg_session *session, struct step step)
+{
+    static struct pg_statement commit = {"commit"};
 
     if (session->in_block)
-        send_statement(session, &commit, 0, NULL, (struct step){.commits = true});
-    send_statement(session, &start, 0, NULL, (struct step){0});
-    session->in_block = true;
+        send_statement(session, &commit, 0, NULL, step);
+    session->in_block = false;
+}
+
+void pg_begin_read_committed(struct pg_session *session)
+{
+    static struct pg_statement begin = {"begin isolation level read committed"};
+
+    open_block(session, &begin);
+}
+
+void pg_begin_next(struct pg_session *session)
+{
+    static struct pg_statement begin = {"begin"};
+
+    /* Not COMMIT AND CHAIN, which would pass on a handler's SET TRANSACTION READ ONLY. */
+    close_block(session, (struct step){.commits = true});
+    open_block(session, &begin);
+}
+
+static void add_statement(struct pg_session *session, struct pg_statement *statement, int count,
+                          const char *const *values, struct step step)
+{
+    if (!session->direct && !session->in_block)
+        pg_begin_next(session);
+    send_statement(session, statement, count, values, step);
 }
 
 void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,
                 const char *const *values)
 {
-    send_statement(session, statement, count, values, (struct step){0});
+    add_statement(session, statement, count, values, (struct step){0});
 }
 
 void pg_query(struct pg_session *session, struct pg_statement *statement, int count,
               const char *const *values)
 {
-    send_statement(session, statement, count, values, (struct step){.keeps_rows = true});
+    add_statement(session, statement, count, values, (struct step){.keeps_rows = true});
 }
 
 void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void *arg)
@@ -193,9 +208,7 @@ void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void
     session->arg = arg;
     if (!session->broken)
         timer_start(&session->deadline, deadline);
-    if (session->in_block)
-        send_plain(session, "commit");
-    session->in_block = false;
+    close_block(session, (struct step){0});
     send_sync(session);
 }
 

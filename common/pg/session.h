@@ -62,7 +62,7 @@ void pg_begin_read_committed(struct pg_session *session);
 
 /*
  * Opens the next transaction of a series, which runs only if the one before it has committed.
- * The session must be direct.
+ * Behind a pooler, only the first would have the right encoding.
  */
 void pg_begin_next(struct pg_session *session);
 

@@ -197,6 +197,10 @@ set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off
 set enable_material = off set jit = off
 as $$
 begin
+    -- An idle host asks ten times a second.
+    if not exists (select from lockstep.waits w where w.wanted_until is not null) then
+        return;
+    end if;
     perform lockstep.answer_lock();
     update lockstep.waits w set wanted_until = null where w.wanted_until < now();
     perform lockstep.aim_wait(w) from lockstep.waits w
