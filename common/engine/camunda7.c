@@ -121,7 +121,8 @@ static void read_job(json_object *item, struct fetched_job *fetched)
 
 static void list_locked(struct engine *engine, const char *worker, engine_done *done, void *arg)
 {
-    char *path = engine_path("/external-task?workerId=", worker, "&locked=true&maxResults=200");
+    char *path = engine_path("/external-task?workerId=", worker,
+                             "&locked=true&maxResults=" G_STRINGIFY(LARGEST_FETCH));
 
     engine_send(engine, &(struct engine_request){"GET", path, .inspect = inspect_list}, done, arg);
 }

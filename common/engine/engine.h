@@ -45,6 +45,9 @@ struct fetch_topic {
     bool wants_headers;
 };
 
+/* The most jobs to ask for at once, and so the most that `list_locked` has to find. */
+#define LARGEST_FETCH 256
+
 struct fetch {
     const char *worker; /* new for each fetch */
     const char *host;   /* the same for all */

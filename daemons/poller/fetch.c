@@ -7,7 +7,6 @@
 #include "daemons/poller/strays.h"
 
 #define POLL_JOBS 2
-#define LARGEST_BATCH 256
 #define BATCH_BYTES (4 * MIB)
 #define MOST_FETCHES 4
 
@@ -73,7 +72,7 @@ static bool has_room(const struct topic *topic)
 static int64_t batch_size(const struct topic *topic)
 {
     const struct demand *demand = topic->demand;
-    int64_t largest = CLAMP(BATCH_BYTES / MAX(topic->job_bytes, 1), 1, LARGEST_BATCH);
+    int64_t largest = CLAMP(BATCH_BYTES / MAX(topic->job_bytes, 1), 1, LARGEST_FETCH);
     int64_t worthwhile = MIN(MIN(demand->limit, poller.total_limit), largest) / 4;
     int64_t window = window_room(topic->feed);
     int64_t shared = poller.total_limit - poller.at_executor - topic->feed->reserved;

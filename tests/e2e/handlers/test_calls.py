@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from e2e.handlers.kinds import APPLY, called_kinds, called_or_dispatched, on_one_dialect
-from e2e.support.application import function
+from e2e.support.application import function, side_by_side
 from e2e.support.connectors import completed
 from harness.proxy import drop
 from harness.waiting import holds_for, wait_for_value
@@ -165,3 +165,19 @@ def test_a_result_that_meets_a_database_outage_costs_nothing(admin, db, lockstep
     admin.execute(f"alter database {db.name} allow_connections true")
 
     work.assert_done_once(1)
+
+
+@pytest.mark.parametrize("dialect", ["camunda7"])
+def test_every_job_of_a_full_fetch_is_given_back_when_its_reply_is_lost(add, lockstep, proxy):
+    """A service's credit follows its concurrency, so the first plain fetch is as large as any."""
+    work = add(model=side_by_side(10), concurrency=300, lock="1h")
+    work.start_many(26)
+    lost = proxy.on_reply(
+        lambda each: proxy.delivery(each) and len(proxy.wire.delivered(each)) > 200, drop
+    )
+
+    lockstep.start()
+
+    work.wait_until_finished(26)
+    assert len(lost.hits) == 1
+    work.assert_nothing_spent()
