@@ -210,3 +210,33 @@ def test_a_message_takes_the_business_id_as_its_key_and_is_dead_without(db, inbo
     assert inbox.wait_for("keyless", "dead")["detail"]
     inbox.wait_for("keyed")
     assert db.rows("select name, key from lockstep.outbox_events") == [(paid, "a")]
+
+
+def test_events_that_travel_in_convoys_keep_the_order_of_their_keys(db, inbox, lockstep):
+    """The third to run in a convoy fails, and the later ones of its key must wait for it."""
+    keys, rounds = 40, 0
+    db.execute("create sequence in_convoy; create table seen (n serial, key text, round integer)")
+    note = """
+        if current_setting('statement_timeout') = '500ms' and nextval('in_convoy') = 3 then
+            raise 'odd';
+        end if;
+        insert into seen (key, round) values (event.business_id, p_round);"""
+    store = """
+        select count(*) from lockstep.inbox_store((
+            select jsonb_agg(jsonb_build_object('source', 'payments', 'event_id', k || '-' || r,
+                'business_id', k, 'body', encode(jsonb_build_object('round', r)::text::bytea,
+                'base64')) order by r)
+            from generate_series(1, %s) k, generate_series(%s::integer, %s::integer) r))"""
+    inbox.add_source(handler(note, arguments="p_round integer"), concurrency=1)
+    lockstep.start()
+
+    def failures_of_backlog():
+        nonlocal rounds
+        db.execute(store, keys, rounds + 1, rounds + 5)
+        rounds += 5
+        inbox.wait_for_all(keys * rounds)
+        return db.column("select message from lockstep.failure_records")
+
+    assert wait_until(failures_of_backlog, "a convoy") == ["odd"]
+    orders = db.column("select array_agg(round order by n) from seen group by key")
+    assert orders == [list(range(1, rounds + 1))] * keys

@@ -12,10 +12,13 @@ TEMPLATE = "migrated"
 def prepare(admin, prefix):
     admin.execute(f"create role {OWNER} login; create role clerk role {OWNER}")
     admin.execute("create role lockstep_app; create role lockstep_reader")
-    template = admin.create_database(TEMPLATE, OWNER)
-    with Lockstep(prefix, {"database": {"conninfo": template.conninfo}}) as lockstep:
+    furnish(admin.create_database(TEMPLATE, OWNER), prefix)
+
+
+def furnish(db, prefix):
+    with Lockstep(prefix, {"database": {"conninfo": db.conninfo}}) as lockstep:
         lockstep.ctl("migrate")
-    template.execute(Path(__file__).with_name("shop.sql").read_text())
+    db.execute(Path(__file__).with_name("shop.sql").read_text())
 
 
 def add_role(admin, db, name, *, member_of=None):
