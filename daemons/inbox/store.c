@@ -4,6 +4,7 @@
 #include "common/child/child.h"
 #include "common/child/metrics.h"
 
+#define UNDIVIDED 4
 #define LARGEST_BATCH 500
 #define BATCH_BYTES (8 * MIB)
 #define MOST_WAITING 10000
@@ -178,15 +179,28 @@ static void on_stored(void *arg, const struct pg_reply *reply)
     channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
 }
 
+/*
+ * Senders wait for their answers and then send again. In two even groups, one is answered and read
+ * while the other is stored; left alone they gather in one, and we and the database take turns.
+ */
+static unsigned batch_size(void)
+{
+    static unsigned last;
+
+    return last = MIN(waiting.length,
+                      CLAMP((waiting.length + last + 1) / 2, UNDIVIDED, LARGEST_BATCH));
+}
+
 static void store_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
     g_autoptr(json_object) events = json_object_new_array();
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     struct arrival *arrival;
+    unsigned size = batch_size();
     int64_t bytes = 0;
 
-    while ((arrival = g_queue_peek_head(&waiting)) && storing.length < LARGEST_BATCH &&
+    while ((arrival = g_queue_peek_head(&waiting)) && storing.length < size &&
            bytes < BATCH_BYTES) {
         /* One statement cannot write a row twice, so a repeat begins the next batch. */
         if (!g_hash_table_add(ids, (char *)json_string(arrival->event, "event_id")))
