@@ -192,6 +192,8 @@ bool call_prepare(struct call *call, const struct job_config *config, const stru
         add(call, call->is_new ? "t" : "f");
         add(call, text_number(call->receipt, 0));
     }
+    if (config->use != USE_COMMAND)
+        add(call, call->limit);
     if (job->problem)
         return fail(error, "%s", job->problem);
     call->variables = json_from(job->variables);

@@ -5,8 +5,9 @@
 #include "common/ipc/messages.h"
 
 struct call {
-    bool is_new;      /* the caller may set this first: a moment ago the job had no record */
-    char receipt[24]; /* and this afterwards */
+    bool is_new;       /* the caller may set this first: a moment ago the job had no record */
+    const char *limit; /* and this: an interval, after which it is not to commit */
+    char receipt[24];  /* and this afterwards */
     struct pg_statement *statement;
     GPtrArray *values; /* they point into the job, and into what follows */
     json_object *variables;

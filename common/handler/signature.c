@@ -11,7 +11,7 @@
     "$12::text, $13::text, $17::bigint, @ from " from                                              \
     " where @ and " SET_CONTEXT("$14", "$15") " and ($16 or lockstep.job_is_new($1, $2, $11)) "    \
                                               "returning types, outcome, variables, error_code, "  \
-                                              "error_message, lockstep.close_job(@)"
+                                              "error_message, lockstep.close_job(@, $18)"
 
 /* A subquery that needs no row is evaluated once, before the function. */
 #define SET_CONTEXT(audit, trace)                                                                  \
@@ -25,11 +25,11 @@ static const struct use {
     const char *context;
     const char *statement;
 } uses[USES] = {
-    [USE_JOB] = {"job", JOB_PARAMETERS + 4, NULL, RECORD_JOB("@ as r")},
+    [USE_JOB] = {"job", JOB_PARAMETERS + 5, NULL, RECORD_JOB("@ as r")},
     /* clang-format off */
-    [USE_EVENT] = {"event", EVENT_PARAMETERS + 2, "lockstep.event_context($1, $4)",
+    [USE_EVENT] = {"event", EVENT_PARAMETERS + 3, "lockstep.event_context($1, $4)",
         "select lockstep.finish_event($1, $4, outcome, message), outcome, null, null, null, notes "
-        "from (select @, lockstep.close_job(true) from @ as r "
+        "from (select @, lockstep.close_job(true, $7) from @ as r "
         "where (select lockstep.take_event($1, $2, $3) where @ and " SET_CONTEXT("$5", "$6") ") "
         "offset 0) as o (types, outcome, variables, code, message, notes)"},
     [USE_COMMAND] = {"command", COMMAND_PARAMETERS + 2, "lockstep.command_context($1, $2, $3)",
@@ -42,8 +42,8 @@ static const struct use {
 };
 
 static const struct use applying = {
-    "apply", JOB_PARAMETERS + 5, NULL,
-    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $18) as given, @ as r")};
+    "apply", JOB_PARAMETERS + 6, NULL,
+    RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $19) as given, @ as r")};
 
 #define GIVEN_RESULT "null, given.kind, given.variables, given.error_code, given.message"
 

@@ -87,8 +87,9 @@ enum record_column {
  * The statement that runs the handler, records its outcome and cleans the session. `given` has a
  * character for each input, '-' where its default applies; for a result that is only to be recorded
  * it is NULL. After the work's own parameters come the audit's context and the correlation id; for
- * a job, whether it is known to be new, and its receipt; a result to apply; and then one for each
- * input given, with three for a job's context: headers, retries and variables.
+ * a job, whether it is known to be new, and its receipt; unless it is a command, its convoy's
+ * limit; a result to apply; and then one for each input given, with three for a job's context:
+ * headers, retries and variables.
  *
  * It returns no row, and runs nothing, if the work is done or taken, or if the function was
  * replaced.

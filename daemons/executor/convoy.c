@@ -34,7 +34,7 @@ static unsigned members_wanted(const struct job_type *type)
 static bool take_on(struct convoy *convoy, struct task *task)
 {
     static struct pg_statement limit = {"set local statement_timeout = " G_STRINGIFY(PATIENCE)};
-    struct call call = {0};
+    struct call call = {.limit = G_STRINGIFY(PATIENCE) "ms"};
     bool bound = task && run_bind_plain(task, &call);
 
     if (bound) {
@@ -52,7 +52,8 @@ static void on_ended(void *arg, const struct pg_reply *reply)
     g_autofree struct convoy *convoy = arg;
     unsigned last_run = reply->earlier ? reply->earlier->len : 0;
     struct task *last = convoy->members[last_run];
-    double each = (double)(g_get_monotonic_time() - convoy->started_us) / 1000 / (last_run + 1);
+    double took = (double)(g_get_monotonic_time() - convoy->started_us) / 1000;
+    double each = took / (last_run + 1);
 
     for (unsigned i = convoy->count - 1; i > last_run; i--) {
         if (reply->status == PG_LOST)
@@ -63,7 +64,9 @@ static void on_ended(void *arg, const struct pg_reply *reply)
         run_conclude(convoy->members[i], &(struct pg_reply){PG_COMMITTED, reply->earlier->pdata[i]},
                      each);
     last->session = convoy->session;
-    if (reply->status == PG_FAILED && same(pg_sqlstate(reply->result), SQLSTATE_TIMEOUT)) {
+    /* A handler may have caught the timeout and raised something else. */
+    if (reply->status == PG_FAILED &&
+        (took >= PATIENCE || same(pg_sqlstate(reply->result), SQLSTATE_TIMEOUT))) {
         type_observe(last->type, PATIENCE);
         run_again(last);
     } else {

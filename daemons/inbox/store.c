@@ -196,16 +196,22 @@ static void store_batch(void)
     static struct pg_statement statement = {"select lockstep.inbox_store($1)"};
     g_autoptr(json_object) events = json_object_new_array();
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
-    struct arrival *arrival;
     unsigned size = batch_size();
     int64_t bytes = 0;
 
-    while ((arrival = g_queue_peek_head(&waiting)) && storing.length < size &&
-           bytes < BATCH_BYTES) {
-        /* One statement cannot write a row twice, so a repeat begins the next batch. */
-        if (!g_hash_table_add(ids, (char *)json_string(arrival->event, "event_id")))
+    for (GList *link = waiting.head, *next; link && storing.length < size && bytes < BATCH_BYTES;
+         link = next) {
+        struct arrival *arrival = link->data;
+        bool repeats = !g_hash_table_add(ids, (char *)json_string(arrival->event, "event_id"));
+
+        next = link->next;
+        /* One statement cannot write a row twice. Records keep their order; a request is passed. */
+        if (repeats && arrival->envelope.record)
             break;
-        g_queue_push_tail(&storing, g_queue_pop_head(&waiting));
+        if (repeats)
+            continue;
+        g_queue_unlink(&waiting, link);
+        g_queue_push_tail_link(&storing, link);
         json_object_array_add(events, json_object_get(arrival->event));
         bytes += arrival->bytes;
         if (arrival->alone)

@@ -59,13 +59,17 @@ $$;
 
 -- Undoes whatever a handler may have left in the session. Deferred triggers go first, since
 -- they are the handler's code too. Returns what there is to log, as the members of a JSON object.
-create or replace function lockstep.close_job(p_durable boolean)
+create or replace function lockstep.close_job(p_durable boolean, p_limit interval default null)
 returns text language plpgsql
 as $$
 declare
     v_notes text;
 begin
     set constraints all immediate;
+    -- A handler may have caught a convoy's short timeout, and taken it for its own.
+    if clock_timestamp() >= now() + p_limit then
+        raise query_canceled;
+    end if;
     v_notes := current_setting('lockstep.notes', true);
     execute 'close all';
     reset session authorization;

@@ -80,6 +80,22 @@ def test_a_job_that_waits_lets_the_others_go_on(app, gate):
     work.assert_done_once(JOBS * instances, instances=instances)
 
 
+@pytest.mark.parametrize("instead", ["return jsonb_build_object('cut', true)", "raise 'cut'"])
+def test_a_handler_that_catches_its_timeout_is_given_all_of_it(app, db, instead):
+    fall_back = f"""
+        begin
+            perform pg_sleep(0.7);
+        exception when query_canceled then
+            {instead};
+        end;"""
+    sql = function(f"if is_odd(job) then {fall_back} end if; return null;", returns="jsonb")
+
+    work, instances = serve_backlog(app, sql)
+
+    work.assert_done_once(JOBS * instances, instances=instances)
+    assert db.column("select variables from lockstep.processed_jobs where variables ? 'cut'") == []
+
+
 @pytest.mark.parametrize(
     "statements",
     [
