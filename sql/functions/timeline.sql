@@ -150,27 +150,38 @@ create or replace function lockstep.queue_is_long()
 returns boolean language sql stable
 as $$ select exists (select from lockstep.outbox_queue offset 20000) $$;
 
+-- The first of each target, so that a backlog for one hides nothing of another.
 create or replace function lockstep.queued_for(p_id text)
 returns table (address tid, event lockstep.outbox_queue) language plpgsql stable
 as $$
 begin
     if not lockstep.queue_is_long() then
-        return query select q.ctid, q from lockstep.outbox_queue q
-            where coalesce(q.business_id, q.key) = p_id order by q.position limit 200;
+        return query
+            select ranked.ctid, ranked.q from (
+                select q.ctid, q, row_number() over (partition by q.target order by q.position) as place
+                from lockstep.outbox_queue q where coalesce(q.business_id, q.key) = p_id) as ranked
+            where place <= 200;
         return;
     end if;
     return query
-        with keys (name) as (
+        with recursive keys (name) as (
             select p_id collate "C"
             union select job_id from lockstep.deferrals
                 where coalesce(business_id, instance_id) collate "C" = p_id
             union select e.key from lockstep.command_records c
                 join lockstep.command_events e on e.command_id = c.id
                 where coalesce(c.business_id, c.id::text) collate "C" = p_id
+        ), targets (key, name) as (
+            select name, (select min(target) from lockstep.outbox_queue where key = keys.name) from keys
+            union all
+            select key, (select min(target) from lockstep.outbox_queue q
+                         where q.key = targets.key and q.target > targets.name)
+            from targets where name is not null
         )
-        select lane.* from keys, lateral (
+        select lane.* from targets, lateral (
             select q.ctid, q from lockstep.outbox_queue q
-            where q.key = keys.name order by q.target, q.siding, q.position limit 200) as lane
+            where q.key = targets.key and q.target = targets.name
+            order by q.siding, q.position limit 200) as lane
         where coalesce((lane.q).business_id, (lane.q).key) = p_id;
 end
 $$;

@@ -121,3 +121,18 @@ def test_a_long_outbox_is_searched_by_key_and_says_so(app, order, operator, outb
 
     assert (trace.entries, trace.kinds) == ([("start", "pending")], ["pending_event"])
     assert "by key only" in trace.document["limits"][0]
+
+
+@pytest.mark.parametrize("others", [0, 20_000])
+def test_a_backlog_for_one_destination_does_not_hide_an_event_for_the_engine(
+    app, order, operator, others, outbox
+):
+    publish = "select count(lockstep.publish('hooks', 'x', {})) from generate_series(1, {}) n"
+    app.db.execute(publish.format("n::text", others))
+    app.db.execute(publish.format("%s", 300), order)
+    start = outbox.start_process("process", order)
+
+    trace = operator.trace(order)
+
+    assert (len(trace.entries), trace.entries[-1]) == (201, ("start", "pending"))
+    assert any(str(start) in diagnosis["why"] for diagnosis in trace.diagnoses)
