@@ -11,6 +11,10 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 static const struct child_role *self;
 static struct channel_handlers peer_handlers[ROLE_COUNT];
 static struct channel *supervisor, *peers[ROLE_COUNT];
@@ -92,6 +96,16 @@ static void supervisor_closed(void *arg, const char *problem)
     log_fatal(EX_UNAVAILABLE, "the supervisor is gone");
 }
 
+/* exit() would take Kerberos and OpenSSL apart under a thread that is still connecting. */
+static _Noreturn void leave(void)
+{
+    log_flush();
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_leak_check();
+#endif
+    _exit(EX_OK);
+}
+
 int child_main(const struct child_role *role)
 {
     static const struct channel_handlers handlers = {
@@ -114,7 +128,7 @@ int child_main(const struct child_role *role)
     channel_free(supervisor);
     for (enum role peer = 0; peer < ROLE_COUNT; peer++)
         channel_free(peers[peer]);
-    return EX_OK;
+    leave();
 }
 
 struct channel *child_peer(enum role role)
