@@ -42,6 +42,7 @@ rows of lockstepctl, which `--rows trace` selects together:
   trace, trace-p95  a trace with a million rows in each table, against 100 ms
 rows of the reconciler, which `--rows reconciler` selects together, on an engine that only searches:
   pass-growth    instances a second in a pass over 100,000, against one over 10,000
+  pass-memory    PSS after those two passes
   pass-requests  requests to the engine for each 1,000 instances
   pass-beside    endless jobs during a pass over 100,000 instances, against none
 rows of all other interfaces, which `--rows wide` selects together:

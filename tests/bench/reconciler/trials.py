@@ -9,7 +9,15 @@ from pathlib import Path
 from bench import endless
 from bench.ratios import Trial
 from bench.reconciler.engine import ELEMENTS, PROCESS, Observed
-from bench.reconciler.rows import JOBS_ALONE, JOBS_BESIDE, REQUESTS, SMALL_PASS
+from bench.reconciler.rows import (
+    JOBS_ALONE,
+    JOBS_BESIDE,
+    LARGE_MEMORY,
+    REQUESTS,
+    SMALL_MEMORY,
+    SMALL_PASS,
+)
+from bench.usage import pss_megabytes
 from bench.work import MismatchError, Template
 from bench.workers import Assignment, run_lockstep, run_lockstepd
 from harness.models import Dialect
@@ -36,8 +44,8 @@ class Sizes:
 @contextmanager
 def run_reconciler(
     prefix: Path, dialect: Dialect, database: Database, instances: int, interval: str = "1d"
-) -> Iterator[Observed]:
-    """A host with no jobs, which has seen each instance once."""
+) -> Iterator[tuple[Observed, int]]:
+    """A host with no jobs, which has seen each instance once. Gives its engine and its pid."""
     database.execute("create table bench.claims (id text primary key, status text)")
     database.execute(_FILL, PROCESS, instances)
     database.execute("vacuum analyze bench.claims, lockstep.links")
@@ -48,9 +56,9 @@ def run_reconciler(
             "reconciler": {"interval": interval},
             f"process {PROCESS}": {"table": "bench.claims", "running": "OPEN", "finished": "PAID"},
         }
-        with run_lockstepd(prefix, sections):
+        with run_lockstepd(prefix, sections) as lockstep:
             full_pass(database, instances)
-            yield engine
+            yield engine, lockstep.process.pid
 
 
 def full_pass(database: Database, instances: int) -> float:
@@ -85,13 +93,15 @@ class Trials:
             worker = functools.partial(self._worker, "100ms" if trial == JOBS_BESIDE else "1d")
             seconds = self._sizes.seconds
             return [endless.jobs_a_second(self._template, worker, dialect, 0, seconds).figure]
-        instances = self._sizes.instances // (10 if trial == SMALL_PASS else 1)
+        instances = self._sizes.instances // (10 if trial in (SMALL_PASS, SMALL_MEMORY) else 1)
         with (
             self._template.copy() as database,
-            run_reconciler(self._prefix, dialect, database, instances) as engine,
+            run_reconciler(self._prefix, dialect, database, instances) as (engine, pid),
         ):
             engine.requests = 0
             seconds = full_pass(database, instances)
+            if trial in (SMALL_MEMORY, LARGE_MEMORY):
+                return [pss_megabytes(pid)]
             return [
                 1000 * engine.requests / instances if trial == REQUESTS else instances / seconds
             ]

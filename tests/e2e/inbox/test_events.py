@@ -217,7 +217,9 @@ def test_events_that_travel_in_convoys_keep_the_order_of_their_keys(db, inbox, l
     keys, rounds = 40, 0
     db.execute("create sequence in_convoy; create table seen (n serial, key text, round integer)")
     note = """
-        if current_setting('statement_timeout') = '500ms' and nextval('in_convoy') = 3 then
+        if current_setting('statement_timeout') = '500ms' and nextval('in_convoy') >= 3
+            and not exists (select from lockstep.failure_records)
+        then
             raise 'odd';
         end if;
         insert into seen (key, round) values (event.business_id, p_round);"""

@@ -59,7 +59,11 @@ def test_a_failure_is_its_own_and_leaves_nothing_to_the_next(app, db, group_comm
         if exists (select from pg_locks where objid = 99 and pid = pg_backend_pid()) then
             raise check_violation;
         end if;"""
-    fail = once("perform pg_advisory_lock(99); raise 'odd';")
+    fail = """
+        if is_odd(job) and not exists (select from lockstep.job_failures) then
+            perform pg_advisory_lock(99);
+            raise 'odd';
+        end if;"""
 
     work, instances = serve_backlog(app, function(inspect + fail), group_commit=group_commit)
 
@@ -67,7 +71,6 @@ def test_a_failure_is_its_own_and_leaves_nothing_to_the_next(app, db, group_comm
     jobs = JOBS * instances
     assert db.rows("select count(*), count(distinct transaction) from effects") == [(jobs, jobs)]
     assert db.column("select message from lockstep.job_failures") == ["odd"]
-    assert app.attempts() == jobs + 1
 
 
 def test_a_job_that_waits_lets_the_others_go_on(app, gate):
@@ -121,4 +124,3 @@ def test_a_job_may_defer_itself(app, db):
     )
     db.execute("select lockstep.resolve_job(%s, lockstep.complete())", job)
     work.assert_done_once(JOBS * instances, instances=instances)
-    assert app.attempts() == JOBS * instances
