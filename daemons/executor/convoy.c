@@ -90,7 +90,7 @@ bool convoy_start(struct task *first)
     first->session = NULL;
     while (convoy->count < wanted && take_on(convoy, g_queue_peek_head(queue)))
         g_queue_pop_head(queue);
-    pg_commit(convoy->session, MOST_MEMBERS * PATIENCE + PG_DEADLINE, on_ended, convoy);
+    pg_commit(convoy->session, (int64_t)convoy->count * PATIENCE + PG_DEADLINE, on_ended, convoy);
     convoy = NULL;
     return true;
 }

@@ -14,11 +14,13 @@ class Relay:
     """Listens on `port` and passes bytes to and from `upstream_port`, for the length of a `with`.
 
     While `deaf` is set, the server's replies are thrown away, and `delay` holds each back for so
-    many seconds. `round_trips` counts the times that a server began to answer.
+    many seconds. It turns deaf by itself when a client sends `deaf_after`. `round_trips` counts the
+    times that a server began to answer.
     """
 
     def __init__(self, upstream_port: int) -> None:
         self.deaf = False
+        self.deaf_after: bytes | None = None
         self.delay = 0.0
         self.round_trips = 0
         self.upstream_port = upstream_port
@@ -64,6 +66,8 @@ class Relay:
             with contextlib.suppress(OSError):
                 while data := client.recv(65536):
                     asked.set()
+                    if self.deaf_after and self.deaf_after in data:
+                        self.deaf = True
                     server.sendall(data)
             hang_up(server)
             replies.join()

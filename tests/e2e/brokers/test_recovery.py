@@ -44,7 +44,7 @@ def test_a_death_before_the_offset_and_a_new_group_start_no_second_instance(
         wait_for_value(lambda: engine.count_finished(process), 500, 90)
 
         # The victim commits, and never learns that it did.
-        relay.deaf = True
+        relay.deaf_after = b'"event_id"'
         send(range(500, 1000), sorted(orders.members()["victim"]))
         wait_until(lambda: sum(inbox.statuses().values()) > 500, "the victim's commit")
         victim.kill()
