@@ -128,6 +128,12 @@ begin
         into outcome, variables, error_code, error_message;
         result := 'resolved';
     end if;
+    -- A host that was frozen comes with a stale delivery, and we cannot tell which has the lock.
+    if d.job is not null then
+        p_job := p_job || jsonb_build_object('rivals', jsonb_path_query_array(
+            (coalesce(d.job->'rivals', '[]') || (d.job->'worker')) - (p_job->>'worker'),
+            '$[last - 7 to last]'));
+    end if;
     d.job := case when answer is null then p_job end;
     d.bytes := octet_length(d.job->>'variables');
     d.holder := p_job->>'holder';
@@ -164,7 +170,8 @@ begin
 end
 $$;
 
--- For jobs that could not be taken up: each is gone, or to be tried again after so long.
+-- For jobs that could not be taken up: each is gone, or to be tried again after so long, under the
+-- next of the names by which it was delivered.
 create or replace function lockstep.note_unresumed(p_jobs jsonb)
 returns void language plpgsql
 as $$
@@ -173,7 +180,10 @@ declare
 begin
     for v_job in select * from jsonb_to_recordset(p_jobs) as (id text, gone boolean, again_in bigint)
     loop
-        update lockstep.deferrals set due_at = now() + v_job.again_in * interval '1ms'
+        update lockstep.deferrals
+        set due_at = now() + v_job.again_in * interval '1ms',
+            job = case when job->'rivals'->0 is null then job else job || jsonb_build_object(
+                'worker', job->'rivals'->0, 'rivals', ((job->'rivals') - 0) || (job->'worker')) end
         where job_id = v_job.id and job is not null;
         if found and v_job.gone then
             perform lockstep.note_deferral_gone(v_job.id);

@@ -39,7 +39,8 @@ def print_figures(trade: Trade, checker: Checker, seconds: float) -> None:
         f" {len(trade.kafka.scans)} Kafka events and {trade.faults} faults in {seconds:.0f} s\n"
     )
     faults = Counter(name for deck in trade.decks for _, name in deck.played)
-    for counts in (dict(sorted(faults.items())), checker.hazards()):
+    met = checker.hazards() | {"jobs committed in convoys": checker.convoy_members()}
+    for counts in (dict(sorted(faults.items())), met):
         print(*(f"{count:6} {what}" for what, count in counts.items()), "", sep="\n")
     print("The steady host, as medians of the second quarter and the last:")
     for role in gauges.pids:

@@ -87,6 +87,10 @@ class Checker:
             "Nothing is repaired in silence": self._nothing_in_silence,
         }
 
+    def convoy_members(self) -> int:
+        """They need a backlog, which a short run may never have."""
+        return int(self._shop.value("select count(*) from warehouse.steps where in_convoy"))
+
     def hazards(self) -> dict[str, int]:
         """What must have happened, or the run shows nothing."""
         wire = self._stage.engine.client.wire

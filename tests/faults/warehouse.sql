@@ -14,7 +14,8 @@ create table warehouse.steps (
     retries integer not null,
     leftover text not null,
     transaction_id xid8 not null default pg_current_xact_id(),
-    done_at timestamptz not null default clock_timestamp()
+    done_at timestamptz not null default clock_timestamp(),
+    in_convoy boolean not null default current_setting('statement_timeout') = '500ms'
 );
 
 create function warehouse.note_step(job lockstep.job, p_received text, p_issued text)

@@ -1,5 +1,6 @@
 """A SQL handler commits and defers; any later transaction gives the answer."""
 
+from contextlib import ExitStack
 from datetime import timedelta
 
 import psycopg
@@ -12,6 +13,7 @@ from e2e.support.application import function, returning
 from e2e.support.databases import add_role
 from e2e.support.outbox import by_both_routes
 from harness.models import Task, UserTask
+from harness.processes import frozen
 from harness.proxy import anything, drop
 from harness.waiting import holds_for, wait_for_value, wait_until
 
@@ -203,6 +205,28 @@ def test_an_answer_that_a_kill_kept_from_the_engine_does_not_wait_for_the_long_l
         lockstep.kill()
 
     lockstep.start()
+
+    assert work.result(instance) == {"paid": True}
+    work.assert_done_once(1)
+
+
+def test_a_host_that_wakes_with_a_stale_delivery_does_not_strand_the_answer(
+    app, deferrals, lockstep, proxy
+):
+    work = app.serve(DEFER, lock="1s")
+    wait_until(proxy.open_fetches, "a poll")
+    with ExitStack() as poller:
+        with frozen(lockstep.child("executor")):
+            instance = work.start()
+            work.wait_for_status(held=1)
+            poller.enter_context(frozen(lockstep.child("poller")))
+            other = app.second_host()
+            other.start()
+            (job,) = deferrals.wait_for()
+            wait_until(lambda: other.status()["jobs"][work.type]["held"] == 0, "the long lock")
+        lockstep.wait_for_event("job_deferred")
+
+    deferrals.resolve(job)
 
     assert work.result(instance) == {"paid": True}
     work.assert_done_once(1)
