@@ -213,6 +213,7 @@ def test_an_answer_that_a_kill_kept_from_the_engine_does_not_wait_for_the_long_l
 def test_a_host_that_wakes_with_a_stale_delivery_does_not_strand_the_answer(
     app, deferrals, lockstep, proxy
 ):
+    lockstep.configure({"lockstep": {"heartbeat_timeout": "1m"}})
     work = app.serve(DEFER, lock="1s")
     wait_until(proxy.open_fetches, "a poll")
     with ExitStack() as poller:
