@@ -114,15 +114,22 @@ static json_object *keys_of(const struct command *command)
     return keys;
 }
 
+/* Each kind of query has its own names for the two places where a key may be. */
+static void filter_key(json_object *query, const struct command *command, const char *variables,
+                       const char *business_key, json_object *key)
+{
+    if (command->correlation_variable)
+        camunda7_filter_variable(query, variables, command->correlation_variable, key);
+    else
+        json_object_object_add(query, business_key, key);
+}
+
 static void ask_for_executions(struct inquiry *inquiry, json_object *key)
 {
     const struct command *command = inquiry->command;
     json_object *query = listeners_query(command);
 
-    if (command->correlation_variable)
-        camunda7_filter_variable(query, "processVariables", command->correlation_variable, key);
-    else
-        json_object_object_add(query, "businessKey", key);
+    filter_key(query, command, "processVariables", "businessKey", key);
     inquiry_ask(inquiry, g_strdup("/execution?maxResults=500"), query);
 }
 
@@ -252,10 +259,7 @@ static void count_instances(struct inquiry *inquiry, const char *state, json_obj
     const struct command *command = inquiry->command;
     json_object *query = inquiry_finding(state);
 
-    if (command->correlation_variable)
-        camunda7_filter_variable(query, "variables", command->correlation_variable, key);
-    else
-        json_object_object_add(query, "processInstanceBusinessKey", key);
+    filter_key(query, command, "variables", "processInstanceBusinessKey", key);
     camunda7_filter_tenant(query, command);
     inquiry_ask(inquiry, g_strdup("/history/process-instance/count"), query);
 }

@@ -14,7 +14,6 @@
 
 struct convoy {
     struct pg_session *session;
-    int64_t started_us;
     unsigned count;
     struct task *members[MOST_MEMBERS];
 };
@@ -52,7 +51,7 @@ static void on_ended(void *arg, const struct pg_reply *reply)
     g_autofree struct convoy *convoy = arg;
     unsigned last_run = reply->earlier ? reply->earlier->len : 0;
     struct task *last = convoy->members[last_run];
-    double took = (double)(g_get_monotonic_time() - convoy->started_us) / 1000;
+    double took = (double)(g_get_monotonic_time() - convoy->members[0]->started_us) / 1000;
     double each = took / (last_run + 1);
 
     for (unsigned i = convoy->count - 1; i > last_run; i--) {
@@ -78,19 +77,15 @@ bool convoy_start(struct task *first)
 {
     GQueue *queue = &first->type->queue;
     unsigned wanted = members_wanted(first->type);
-    g_autofree struct convoy *convoy = NULL;
+    struct convoy convoy = {first->session};
 
-    if (wanted < 2 || !pg_session_is_direct(first->session))
-        return false;
-    convoy = g_new(struct convoy, 1);
-    *convoy = (struct convoy){first->session, g_get_monotonic_time()};
-    if (!take_on(convoy, first))
+    if (wanted < 2 || !pg_session_is_direct(first->session) || !take_on(&convoy, first))
         return false;
     /* It is not one member's to cancel. */
     first->session = NULL;
-    while (convoy->count < wanted && take_on(convoy, g_queue_peek_head(queue)))
+    while (convoy.count < wanted && take_on(&convoy, g_queue_peek_head(queue)))
         g_queue_pop_head(queue);
-    pg_commit(convoy->session, (int64_t)convoy->count * PATIENCE + PG_DEADLINE, on_ended, convoy);
-    convoy = NULL;
+    pg_commit(convoy.session, (int64_t)convoy.count * PATIENCE + PG_DEADLINE, on_ended,
+              g_memdup2(&convoy, sizeof convoy));
     return true;
 }
