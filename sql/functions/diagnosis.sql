@@ -170,7 +170,7 @@ end
 $$;
 
 create or replace function lockstep.resend_message(p_name text, p_key text, p_event uuid)
-returns text language sql immutable
+returns text language sql stable
 as $$
     select format('select lockstep.send_message(%L, %L, payload) from lockstep.outbox_events '
         'where id = %L', $1, $2, $3)

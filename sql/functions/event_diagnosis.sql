@@ -1,7 +1,7 @@
 -- Why the events and callbacks of a business id wait or came to nothing, and what would help.
 
 create or replace function lockstep.retry_or_skip(p_box text, p_id text)
-returns text[] language sql immutable
+returns text[] language sql stable
 as $$ select array[lockstep.ctl($1 || ' retry', $2), lockstep.ctl($1 || ' skip', $2)] $$;
 
 -- Events that have yet to leave, apart from messages that only lack a receiver.

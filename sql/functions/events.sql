@@ -43,7 +43,7 @@ $$;
 
 -- Camunda 8 would take a message that is sent anew under its old id for a duplicate.
 create or replace function lockstep.note_revival(p_options jsonb)
-returns jsonb language sql immutable
+returns jsonb language sql stable
 as $$
     select coalesce($1, '{}') || jsonb_build_object('revived', coalesce(($1->>'revived')::int, 0) + 1)
 $$;

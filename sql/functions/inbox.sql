@@ -49,7 +49,7 @@ end
 $$;
 
 create or replace function lockstep.event_text(p_body bytea)
-returns text language sql immutable
+returns text language sql stable
 as $$ select convert_from(substr($1, case when substr($1, 1, 3) = '\xefbbbf' then 4 else 1 end), 'UTF8') $$;
 
 -- The first event of each key that is due, from where the last call stopped. It steps from key to

@@ -15,7 +15,7 @@ as $$ select row('fail', null, null, $1, $2)::lockstep.outcome $$;
 
 -- Commits, and leaves the answer to lockstep.resolve_job. A bare literal is read as an interval.
 create or replace function lockstep.defer(deadline interval)
-returns lockstep.outcome language sql immutable
+returns lockstep.outcome language sql stable
 as $$ select row('defer', jsonb_build_object('wait', date_part('epoch', $1)), null, null, $1)::lockstep.outcome $$;
 
 create or replace function lockstep.defer(deadline text)

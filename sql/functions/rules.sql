@@ -2,7 +2,7 @@
 
 -- A command that is ready to paste. Those of two words are repairs.
 create or replace function lockstep.ctl(p_command text, p_id text)
-returns text language sql immutable strict
+returns text language sql stable strict
 as $$
     select concat_ws(' ', 'lockstepctl', $1, case when $1 like '% %' then '--reason TEXT' end,
         case when $2 like '-%' then '--' end,
@@ -11,7 +11,7 @@ $$;
 
 create or replace function lockstep.event_cause(
     p_kind text, p_id uuid, p_target text, p_business_id text, p_what text, p_status text)
-returns lockstep.cause language sql immutable
+returns lockstep.cause language sql stable
 as $$
     select row($1, $2::text, $4, null, null, substring($3 from '^engine:(.*)'),
         format('the %s is %s', $5, case $6 when 'pending' then 'overdue' else $6 end),

@@ -81,7 +81,7 @@ end
 $$;
 
 create or replace function lockstep.describe_wait(w lockstep.waits)
-returns json language sql immutable
+returns json language sql stable
 as $$
     select json_build_object('token', w.token, 'command', w.command, 'state', w.state,
         'result', w.result, 'taskId', w.task_id, 'element', w.element, 'instanceId', w.instance_id)

@@ -69,3 +69,21 @@ def test_a_caller_who_joins_does_not_read_the_other_waits(db):
 
     assert (wait["token"], wait["state"]) == (token, "pending")
     assert 0 < rows_read < 20
+
+
+def test_no_function_is_kept_from_being_inlined_by_a_false_claim_to_be_immutable(db):
+    """It would be planned anew at each call."""
+    functions = db.rows("""
+        select proname, array(select format_type(type, null) from unnest(proargtypes) as type)
+        from pg_proc p join pg_language l on l.oid = prolang
+        where pronamespace = 'lockstep'::regnamespace and lanname = 'sql' and provolatile = 'i'
+            and not proretset""")
+
+    def is_called(name, types):
+        columns = {f"a{place}": kind for place, kind in enumerate(types)}
+        row = ", ".join(f"null::{kind} as {column}" for column, kind in columns.items())
+        query = f"select lockstep.{name}({', '.join(columns)}) from (select {row} offset 0) as one"
+        return f"lockstep.{name}(" in " ".join(db.column(f"explain verbose {query}"))
+
+    assert functions
+    assert [name for name, types in functions if is_called(name, types)] == []
