@@ -9,7 +9,7 @@
 #define OVERTAKEN "LS409"
 
 /* Past its first second of work, a pass that nobody waits for works one part in this many. */
-#define SHARE 10
+#define SHARE 15
 #define HEAD_START SECOND
 #define LONGEST_REST (5 * SECOND)
 
