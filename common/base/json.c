@@ -228,6 +228,17 @@ json_object *json_item(json_object *array, size_t index)
     return index < json_length(array) ? json_object_array_get_idx(array, index) : NULL;
 }
 
+json_object *json_column(json_object *array, const char *key)
+{
+    json_object *column = json_object_new_array(), *item;
+
+    JSON_EACH (item, array) {
+        if (json_member(item, key))
+            json_object_array_add(column, json_object_get(json_member(item, key)));
+    }
+    return column;
+}
+
 void json_set_string(json_object *object, const char *key, const char *value)
 {
     if (value)

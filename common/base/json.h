@@ -43,6 +43,9 @@ bool json_flag(json_object *object, const char *key);
 size_t json_length(json_object *array);
 json_object *json_item(json_object *array, size_t index);
 
+/* A new array of one member of each item that has it. */
+json_object *json_column(json_object *array, const char *key);
+
 #define JSON_EACH(item, array)                                                                     \
     for (size_t item##_index = 0; item##_index < json_length(array) &&                             \
                                   ((item) = json_object_array_get_idx((array), item##_index), 1);  \

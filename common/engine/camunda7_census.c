@@ -77,7 +77,7 @@ static json_object *conclude_roots(struct inquiry *inquiry)
     query = json_object_new_object();
     json_set_string(query, "variableName", variable);
     json_object_object_add(query, "variableScopeIdIn",
-                           census_column(inquiry_reply(inquiry, 0), "id"));
+                           json_column(inquiry_reply(inquiry, 0), "id"));
     inquiry_ask(
         inquiry,
         g_strdup("/variable-instance?deserializeValues=false&maxResults=" G_STRINGIFY(CENSUS_PAGE)),

@@ -274,7 +274,7 @@ static void ask_for_history(struct inquiry *inquiry, json_object *job)
 
 static json_object *conclude_open_jobs(struct inquiry *inquiry)
 {
-    g_autoptr(json_object) ids = observation_pluck(inquiry->question, "job");
+    g_autoptr(json_object) ids = json_column(inquiry->question, "job");
     json_object *job;
 
     if (!observation_is_about(inquiry_reply(inquiry, OPEN_JOBS), "id", ids))
@@ -293,7 +293,7 @@ static json_object *conclude_open_jobs(struct inquiry *inquiry)
 static void jobs(struct engine *engine, json_object *question, engine_done *done, void *arg)
 {
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
-    g_autoptr(json_object) ids = observation_pluck(question, "job");
+    g_autoptr(json_object) ids = json_column(question, "job");
 
     ask_about(inquiry, "/external-task?", "externalTaskIdIn", ids);
     inquiry_run(inquiry, conclude_open_jobs);

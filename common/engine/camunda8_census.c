@@ -107,7 +107,7 @@ static json_object *conclude_roots(struct inquiry *inquiry)
     if (by_variable && json_length(items) > 0)
         filter_among(census_rename(search(inquiry, "variables", "{}", CENSUS_PAGE),
                                    inquiry->question, "name=variable"),
-                     "scopeKey", census_column(items, "instance"));
+                     "scopeKey", json_column(items, "instance"));
     return go_on(inquiry, conclude_variables);
 }
 
@@ -139,7 +139,7 @@ static json_object *conclude_types(struct inquiry *inquiry)
 
 static json_object *conclude_incidents(struct inquiry *inquiry)
 {
-    g_autoptr(json_object) keys = census_column(
+    g_autoptr(json_object) keys = json_column(
         keep_page(inquiry, "job_id=jobKey instance_id=processInstanceKey incident=incidentKey"),
         "job_id");
 

@@ -221,7 +221,7 @@ static const char *fate_of(json_object *job)
 
 static json_object *conclude_jobs(struct inquiry *inquiry)
 {
-    g_autoptr(json_object) ids = observation_pluck(inquiry->question, "job");
+    g_autoptr(json_object) ids = json_column(inquiry->question, "job");
     json_object *fates, *job;
 
     if (!observation_is_about(inquiry_reply(inquiry, 0), "jobKey", ids))
@@ -235,7 +235,7 @@ static json_object *conclude_jobs(struct inquiry *inquiry)
 static void jobs(struct engine *engine, json_object *question, engine_done *done, void *arg)
 {
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
-    g_autoptr(json_object) ids = observation_pluck(question, "job");
+    g_autoptr(json_object) ids = json_column(question, "job");
 
     search_keys(inquiry, "jobs", "jobKey", ids);
     inquiry_run(inquiry, conclude_jobs);
@@ -252,14 +252,14 @@ static void ask_for_correlations(struct inquiry *inquiry, const char *after)
     since = time_format(earliest, "Z");
     json_set_string(json_section(filter, "correlationTime"), "$gte", since);
     json_object_object_add(json_section(filter, "messageName"), "$in",
-                           observation_pluck(inquiry->question, "name"));
+                           json_column(inquiry->question, "name"));
     json_object_object_add(json_section(filter, "correlationKey"), "$in",
-                           observation_pluck(inquiry->question, "key"));
+                           json_column(inquiry->question, "key"));
 }
 
 static json_object *conclude_correlations(struct inquiry *inquiry)
 {
-    g_autoptr(json_object) keys = observation_pluck(inquiry->question, "key");
+    g_autoptr(json_object) keys = json_column(inquiry->question, "key");
     json_object *page = observation_reply(inquiry, 0), *found;
 
     if (!observation_is_about(json_member(page, "items"), "correlationKey", keys) ||

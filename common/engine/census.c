@@ -22,17 +22,6 @@ json_object *census_add_list(json_object *target, const char *name, json_object 
     return list;
 }
 
-json_object *census_column(json_object *items, const char *name)
-{
-    json_object *column = json_object_new_array(), *item;
-
-    JSON_EACH (item, items) {
-        if (json_member(item, name))
-            json_object_array_add(column, json_object_get(json_member(item, name)));
-    }
-    return column;
-}
-
 void census_name_instance(json_object *items, const char *instance, json_object *value)
 {
     json_object *item;

@@ -60,8 +60,5 @@ json_object *census_rename(json_object *target, json_object *item, const char *f
 json_object *census_add_list(json_object *target, const char *name, json_object *items,
                              const char *fields);
 
-/* An array of one member of each item. */
-json_object *census_column(json_object *items, const char *name);
-
 /* Sets the "business_id" of those with this instance, if the value is a string or an integer. */
 void census_name_instance(json_object *items, const char *instance, json_object *value);

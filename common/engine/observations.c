@@ -37,15 +37,6 @@ bool observation_is_about(json_object *items, const char *field, json_object *id
     return true;
 }
 
-json_object *observation_pluck(json_object *items, const char *field)
-{
-    json_object *values = json_object_new_array(), *item;
-
-    JSON_EACH (item, items)
-        json_object_array_add(values, json_object_get(json_member(item, field)));
-    return values;
-}
-
 json_object *observation_reply(const struct inquiry *inquiry, size_t back)
 {
     return inquiry_reply(inquiry, json_length(inquiry->replies) - 1 - back);

@@ -54,9 +54,6 @@ json_object *observation_refuse(struct inquiry *inquiry);
 /* Whether each item has one of `ids` under `field`. An engine may drop a filter in silence. */
 bool observation_is_about(json_object *items, const char *field, json_object *ids);
 
-/* The members `field` of a list's items, as a new array. */
-json_object *observation_pluck(json_object *items, const char *field);
-
 /* The reply that came `back` before the last. */
 json_object *observation_reply(const struct inquiry *inquiry, size_t back);
 
