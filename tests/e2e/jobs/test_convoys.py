@@ -24,6 +24,27 @@ CHOOSE = """
     alter table effects add transaction xid8 default pg_current_xact_id()
 """
 
+# Deferred triggers are run before the record is written, so this one is queued after that.
+REFUSE_AT_COMMIT = """
+    create table doomed ();
+    create table too_late ();
+    create sequence refusals;
+    create function refuse() returns trigger language plpgsql as $$
+    begin
+        perform nextval('refusals');
+        raise serialization_failure;
+    end $$;
+    create constraint trigger refuse after insert on too_late initially deferred
+        for each row execute function refuse();
+    create function doom() returns trigger language plpgsql as $$
+    begin
+        set constraints all deferred;
+        insert into too_late select from doomed;
+        return null;
+    end $$;
+    create trigger doom after insert on lockstep.job_records execute function doom()
+"""
+
 
 @pytest.fixture
 def dialect():
@@ -112,6 +133,15 @@ def test_one_job_s_trouble_costs_the_others_nothing(app, statements):
     work, instances = serve_backlog(app, function(once(statements)))
 
     work.assert_done_once(JOBS * instances, instances=instances)
+
+
+def test_a_commit_that_is_refused_is_not_reported_as_done(app, db):
+    db.execute(REFUSE_AT_COMMIT)
+
+    work, instances = serve_backlog(app, function(once("insert into doomed default values;")))
+
+    work.assert_done_once(JOBS * instances, instances=instances)
+    assert db.value("select is_called from refusals")
 
 
 def test_a_job_may_defer_itself(app, db):
