@@ -22,7 +22,7 @@ PARALLEL = Process("parallel", [Task(JOB_TYPE, each=PARALLEL_TASKS)])
 
 # Every contender waits for its open poll when it stops; a short one only shortens the run.
 POLL_SECONDS = 2
-IDLE_SECONDS = 0.15
+IDLE_SECONDS = 0.05
 PATIENCE_SECONDS = 300
 
 

@@ -35,7 +35,7 @@ class Sizes:
     java_batch: int = 50
     waiting_tasks: int = 1500
     parallel_instances: int = 20
-    idle_starts: int = 20
+    idle_starts: int = 60
     outbox: outbox_trials.Sizes = field(default_factory=outbox_trials.Sizes)
     inbox: inbox_trials.Sizes = field(default_factory=inbox_trials.Sizes)
     brokers: broker_trials.Sizes = field(default_factory=broker_trials.Sizes)
@@ -115,4 +115,5 @@ class Stage:
             warm_at = time.monotonic() + self._sizes.warm_up
             while time.monotonic() < warm_at:
                 self._real.backlog(worker, self._sizes.waiting_tasks)
+                self._real.idle(worker, self._sizes.idle_starts)  # A long poll is other code.
         return self._real
