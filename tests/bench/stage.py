@@ -115,5 +115,6 @@ class Stage:
             warm_at = time.monotonic() + self._sizes.warm_up
             while time.monotonic() < warm_at:
                 self._real.backlog(worker, self._sizes.waiting_tasks)
-                self._real.idle(worker, self._sizes.idle_starts)  # A long poll is other code.
+            if self._sizes.warm_up:  # A long poll runs other code.
+                self._real.idle(worker, 4 * self._sizes.idle_starts)
         return self._real
