@@ -126,6 +126,7 @@ void plan_pass(GQueue *tasks, json_object *facts)
     const struct reconciler_config *settings = &reconciler.config->reconciler;
     struct engine *engine;
 
+    json_set_integer(facts, "interval", settings->interval);
     json_set_integer(facts, "grace", settings->grace);
     json_set_integer(facts, "retention", settings->retention);
     json_set_integer(facts, "audit_retention", settings->audit_retention);

@@ -141,9 +141,18 @@ begin
 end
 $$;
 
--- One step covers 128 pages of one table. A pass covers 8 MB of each, or what it takes to get
--- through in an hour, or if it is urgent all. It stops at 1 GB: a longer pass would owe the next
--- one more, and findings wait for it. "left" counts the pages still to do.
+-- A pass covers 8 MB of a table, or what it takes to get through in an hour; an urgent one 1 GB.
+-- A long pass owes the next one more, and findings wait for both, so there is a limit: 1 GB for
+-- each minute of the interval.
+create or replace function lockstep.pages_to_sweep(p_task jsonb, p_pages bigint)
+returns bigint language sql immutable
+as $$
+    select least($2, case when ($1->>'urgent')::boolean then 131072 else least(
+        greatest(1024, $2 * ($1->>'since_last')::bigint / 3600000),
+        131072 * greatest(1, ($1->>'interval')::bigint / 60000)) end)
+$$;
+
+-- One step covers 128 pages of one table. "left" counts the pages still to do.
 create or replace function lockstep.sweep(p_task jsonb, p_state jsonb, p_answer jsonb)
 returns jsonb language plpgsql
 set enable_seqscan = off
@@ -166,9 +175,7 @@ begin
     if v_pages = 0 and v_rule.relation <> 'job_records' then
         return lockstep.sweep(p_task, jsonb_build_object('number', v_number + 1), null);
     end if;
-    v_left := coalesce((p_state->>'left')::bigint, least(v_pages, 131072,
-        case when not (p_task->>'urgent')::boolean
-             then greatest(1024, v_pages * (p_task->>'since_last')::bigint / 3600000) end));
+    v_left := coalesce((p_state->>'left')::bigint, lockstep.pages_to_sweep(p_task, v_pages));
     v_page := coalesce((select page from lockstep.sweeps
                         where relation = v_rule.relation and page < v_pages), 0);
     v_from := format('(%s,0)', v_page);

@@ -1,5 +1,8 @@
 """What is removed once it is old, and what must stay."""
 
+import pytest
+from psycopg.types.json import Jsonb
+
 from e2e.support.inbox import Inbox
 from e2e.support.outbox import by_both_routes
 from harness.models import Task, UserTask
@@ -7,6 +10,7 @@ from harness.waiting import wait_for_value
 
 FIXED_SIZE = {"installation", "entities", "passes", "sweeps"}
 AT_WORK = {"outbox_queue", "inbox_queue", "follow_ups", "unlinked_instances"}
+GIGABYTE, MINUTE = 131072, 60_000  # In pages, and in milliseconds.
 TABLES = "select tablename from pg_tables where schemaname = 'lockstep'"
 
 HANDLERS = """
@@ -134,3 +138,25 @@ def test_a_deferral_goes_with_its_record_though_its_deadline_is_later(db, lockst
 
     reconciler.outlast_grace()
     assert (reconciler.findings(), filled_tables(db)) == ([], set())
+
+
+@pytest.mark.parametrize(
+    ("interval", "since_last", "urgent", "gigabytes"),
+    [
+        (0.5, 0.5, False, 0.5),
+        (0.5, 30, False, 1),  # The last pass was long.
+        (0.5, 0.5, True, 1),
+        (10, 10, False, 10),
+        (24 * 60, 24 * 60, False, 60),
+    ],
+)
+def test_a_pass_covers_its_share_of_a_huge_table(db, interval, since_last, urgent, gigabytes):
+    task = {
+        "interval": round(interval * MINUTE),
+        "since_last": round(since_last * MINUTE),
+        "urgent": urgent,
+    }
+
+    pages = db.value("select lockstep.pages_to_sweep(%s, %s)", Jsonb(task), 60 * GIGABYTE)
+
+    assert pages == gigabytes * GIGABYTE
