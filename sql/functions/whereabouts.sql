@@ -5,7 +5,7 @@
 
 -- A row from before its instance was linked has no business id, and is filed under the instance.
 create or replace function lockstep.story_ids(p_id text, p_instances jsonb)
-returns text[] language sql stable
+returns text[] language sql immutable
 as $$ select $1 || array(select i->>'instance' from jsonb_array_elements($2) as i) $$;
 
 -- The engine's word where there is one, else the reconciler's.

@@ -72,12 +72,12 @@ def test_a_caller_who_joins_does_not_read_the_other_waits(db):
 
 
 def test_no_function_is_kept_from_being_inlined_by_a_false_claim_to_be_immutable(db):
-    """It would be planned anew at each call."""
+    """It would be planned anew at each call. One with a subquery is never inlined."""
     functions = db.rows("""
         select proname, array(select format_type(type, null) from unnest(proargtypes) as type)
         from pg_proc p join pg_language l on l.oid = prolang
         where pronamespace = 'lockstep'::regnamespace and lanname = 'sql' and provolatile = 'i'
-            and not proretset""")
+            and not proretset and prosrc !~ '[(]select'""")
 
     def is_called(name, types):
         columns = {f"a{place}": kind for place, kind in enumerate(types)}
