@@ -3,7 +3,7 @@ AM_CPPFLAGS = -I$(top_srcdir) $(DEPS_CFLAGS:-I%=-isystem %) $(KAFKA_CFLAGS) $(AM
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers
-AM_CFLAGS = -std=gnu11 $(WARNINGS) $(MODE_FLAGS)
+AM_CFLAGS = -std=gnu23 $(WARNINGS) $(MODE_FLAGS)
 
 # Each program loads only the libraries that it calls.
 AM_LDFLAGS = -Wl,--as-needed
@@ -53,6 +53,6 @@ check-local: tests/unit/units$(EXEEXT)
 TIDY_TARGETS = $(patsubst %,tidy/%,$(filter %.c,$(SOURCES)))
 tidy: $(TIDY_TARGETS)
 tidy/%: autoconfig.h
-	$(AM_V_at)clang-tidy --quiet $(srcdir)/$* -- -I. $(AM_CPPFLAGS) -std=gnu11 $(WARNINGS) \
+	$(AM_V_at)clang-tidy-22 --quiet $(srcdir)/$* -- -I. $(AM_CPPFLAGS) -std=gnu23 $(WARNINGS) \
 		-fno-caret-diagnostics
 .PHONY: tidy

@@ -8,6 +8,10 @@ AM_SILENT_RULES([yes])
 
 AC_USE_SYSTEM_EXTENSIONS
 AC_PROG_CC
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if __GNUC__ < 16 && __clang_major__ < 22
+#error too old
+#endif]])], [], [AC_MSG_ERROR([Lockstep is written in C23: set CC to GCC 16 or later])])
 AM_PROG_AR
 AC_PROG_RANLIB
 

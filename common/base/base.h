@@ -4,7 +4,6 @@
 #include "autoconfig.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

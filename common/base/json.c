@@ -43,12 +43,12 @@ static bool is_long_integer(const char *token)
     size_t count = strspn(digits, DIGITS);
 
     return count > SAFE_DIGITS && !digits[count] &&
-           !g_ascii_string_to_signed(token, 10, INT64_MIN, INT64_MAX, NULL, NULL);
+           !g_ascii_string_to_signed(token, 10, INT64_MIN, INT64_MAX, nullptr, nullptr);
 }
 
 static GString *disguise_long_integers(const char *text)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
 
     while (*text) {
         size_t start = out->len, length = token_length(text);
@@ -65,7 +65,7 @@ static GString *disguise_long_integers(const char *text)
 static int drop_disguise(json_object *value, int flags, json_object *parent, const char *key,
                          size_t *index, void *arg)
 {
-    char *text = NULL;
+    char *text = nullptr;
 
     if (json_object_is_type(value, json_type_double))
         text = json_object_get_userdata(value);
@@ -99,7 +99,7 @@ size_t json_read_escape(const char *text, gunichar *character)
 /* json-c 0.16 makes U+FFFD of some pairs, such as those of the ideographs from U+2D800. */
 static GString *spell_out_pairs(const char *text)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
 
     for (size_t length; *text; text += length) {
         gunichar character;
@@ -135,9 +135,9 @@ static bool parse_strictly(const char *text, size_t length, json_object **value,
 
 bool json_parse(const char *text, size_t length, json_object **value, GError **error)
 {
-    g_autoptr(GString) spelled = NULL, disguised = NULL;
+    g_autoptr(GString) spelled = nullptr, disguised = nullptr;
 
-    *value = NULL;
+    *value = nullptr;
     if (strlen(text) != length)
         return fail(error, "a NUL at byte %zu", strlen(text));
     if (strstr(text, "\\ud") || strstr(text, "\\uD")) {
@@ -150,13 +150,13 @@ bool json_parse(const char *text, size_t length, json_object **value, GError **e
     disguised = disguise_long_integers(text);
     if (!parse_strictly(disguised->str, disguised->len, value, error))
         return false;
-    json_c_visit(*value, 0, drop_disguise, NULL);
+    json_c_visit(*value, 0, drop_disguise, nullptr);
     return true;
 }
 
 GString *json_prune(const char *text, int level)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     int depth = 0, deepest = 0;
     size_t start = 0;
 
@@ -179,10 +179,10 @@ GString *json_prune(const char *text, int level)
 
 json_object *json_from(const char *text)
 {
-    json_object *value = NULL;
+    json_object *value = nullptr;
 
     if (text)
-        json_parse(text, strlen(text), &value, NULL);
+        json_parse(text, strlen(text), &value, nullptr);
     return value;
 }
 
@@ -201,7 +201,7 @@ const char *json_string(json_object *object, const char *key)
 {
     json_object *member = json_member(object, key);
 
-    return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : NULL;
+    return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : nullptr;
 }
 
 int64_t json_integer(json_object *object, const char *key)
@@ -225,7 +225,7 @@ size_t json_length(json_object *array)
 
 json_object *json_item(json_object *array, size_t index)
 {
-    return index < json_length(array) ? json_object_array_get_idx(array, index) : NULL;
+    return index < json_length(array) ? json_object_array_get_idx(array, index) : nullptr;
 }
 
 json_object *json_column(json_object *array, const char *key)

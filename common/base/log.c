@@ -22,7 +22,7 @@ static GString *pending, *line;
 static bool stderr_is_journal(void)
 {
     struct stat status;
-    g_autofree char *stream = NULL;
+    g_autofree char *stream = nullptr;
 
     if (fstat(STDERR_FILENO, &status) < 0)
         return false;
@@ -34,8 +34,8 @@ void log_open(const char *daemon)
 {
     daemon_name = daemon;
     to_journal = stderr_is_journal();
-    pending = g_string_new(NULL);
-    line = g_string_new(NULL);
+    pending = g_string_new(nullptr);
+    line = g_string_new(nullptr);
 }
 
 void log_set_level(int priority)
@@ -103,7 +103,7 @@ static void append_time(void)
 
 static struct iovec journal_field(const char *name, const char *value)
 {
-    char *field = g_strconcat(name, "=", value, NULL);
+    char *field = g_strconcat(name, "=", value, nullptr);
 
     return (struct iovec){field, strlen(field)};
 }
@@ -119,7 +119,7 @@ static void send_to_journal(int priority, const char *const *fields)
     entry[count++] = journal_field("DAEMON", daemon_name);
     for (; fields[0] && count < MOST_FIELDS; fields += 2) {
         g_autofree char *name = g_ascii_strup(fields[0], -1);
-        g_autofree char *value = fields[1] ? text_cut(fields[1], LONGEST_VALUE) : NULL;
+        g_autofree char *value = fields[1] ? text_cut(fields[1], LONGEST_VALUE) : nullptr;
 
         if (value)
             entry[count++] = journal_field(name, value);
@@ -141,7 +141,7 @@ void log_fields(int priority, const char *const *fields)
         return;
     }
     append_time();
-    append_fields((const char *const[]){"level", levels[priority], "daemon", daemon_name, NULL});
+    append_fields((const char *const[]){"level", levels[priority], "daemon", daemon_name, nullptr});
     append_fields(fields);
     g_string_append_c(line, '\n');
     /* The daemons share stderr, and only a write within PIPE_BUF is kept whole. */

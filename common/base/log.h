@@ -17,11 +17,11 @@ bool log_wants(int priority);
 #define log_event(priority, ...)                                                                   \
     do {                                                                                           \
         if (log_wants(priority))                                                                   \
-            log_fields((priority), (const char *const[]){"event", __VA_ARGS__, NULL});             \
+            log_fields((priority), (const char *const[]){"event", __VA_ARGS__, nullptr});          \
     } while (0)
 void log_fields(int priority, const char *const *fields);
 
 /* Lines are gathered and written together; the loop calls this before it waits. */
 void log_flush(void);
 
-G_GNUC_NORETURN G_GNUC_PRINTF(2, 3) void log_fatal(int status, const char *format, ...);
+[[noreturn]] G_GNUC_PRINTF(2, 3) void log_fatal(int status, const char *format, ...);

@@ -48,7 +48,7 @@ static void flush_log(void)
     static int64_t turns, counted_at;
 
     if (!rest.fire)
-        timer_init(&rest, do_nothing, NULL);
+        timer_init(&rest, do_nothing, nullptr);
     turns++;
     if (timer_running(&rest))
         return;
@@ -85,7 +85,7 @@ static void *offload_thread(void *arg)
 
     offload->work(offload->arg);
     eventfd_write(offload->finished, 1);
-    return NULL;
+    return nullptr;
 }
 
 static void offload_finished(evutil_socket_t fd, short events, void *arg)
@@ -102,10 +102,10 @@ void loop_offload(callback *work, callback *done, void *arg)
 {
     struct offload *offload = g_new(struct offload, 1);
 
-    *offload = (struct offload){work, done, arg, NULL, eventfd(0, EFD_CLOEXEC)};
+    *offload = (struct offload){work, done, arg, nullptr, eventfd(0, EFD_CLOEXEC)};
     if (offload->finished < 0)
         log_fatal(EX_OSERR, "cannot create an eventfd: %s", g_strerror(errno));
-    event_base_once(loop_base(), offload->finished, EV_READ, offload_finished, offload, NULL);
+    event_base_once(loop_base(), offload->finished, EV_READ, offload_finished, offload, nullptr);
     offload->thread = g_thread_new("offload", offload_thread, offload);
 }
 
@@ -136,7 +136,7 @@ void timer_stop(struct timer *timer)
 
 bool timer_running(const struct timer *timer)
 {
-    return evtimer_pending(&timer->event, NULL);
+    return evtimer_pending(&timer->event, nullptr);
 }
 
 void timer_soon(struct timer *timer)

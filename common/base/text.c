@@ -43,7 +43,7 @@ void text_append_printable(GString *out, const char *text)
 
 char *text_one_line(const char *text)
 {
-    GString *line = g_string_new(NULL);
+    GString *line = g_string_new(nullptr);
 
     for (const char *at = text; *at; at++) {
         if (!g_ascii_isspace(*at))
@@ -76,7 +76,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 const char *text_nearest(const char *word, const GPtrArray *candidates)
 {
-    const char *candidate, *nearest = NULL;
+    const char *candidate, *nearest = nullptr;
     size_t least = 3;
 
     ARRAY_EACH (candidate, candidates) {
@@ -104,7 +104,7 @@ char **text_lines(const char *text)
         if (*g_strstrip(*line))
             g_ptr_array_add(kept, g_strdup(*line));
     }
-    g_ptr_array_add(kept, NULL);
+    g_ptr_array_add(kept, nullptr);
     return (char **)g_ptr_array_free(kept, FALSE);
 }
 
@@ -118,7 +118,7 @@ char *time_format(int64_t instant, const char *utc)
 
 int64_t time_parse(const char *text)
 {
-    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, nullptr) : nullptr;
 
     return time ? g_date_time_to_unix(time) * SECOND + g_date_time_get_microsecond(time) / 1000 : 0;
 }
@@ -142,10 +142,10 @@ char **text_assignments(const char *text)
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
 
     if (!are_assignments(lines))
-        return NULL;
+        return nullptr;
     for (char **line = lines; *line; line++) {
-        g_auto(GStrv) words = NULL;
-        bool splits = !has_comment(*line) && g_shell_parse_argv(*line, NULL, &words, NULL) &&
+        g_auto(GStrv) words = nullptr;
+        bool splits = !has_comment(*line) && g_shell_parse_argv(*line, nullptr, &words, nullptr) &&
                       are_assignments(words);
 
         if (!splits)

@@ -4,7 +4,7 @@
 #include "common/base/base.h"
 
 /* An integer as text, valid until the end of the enclosing block. */
-#define NUMBER(n) text_number((char[24]){0}, (n))
+#define NUMBER(n) text_number((char[24]){}, (n))
 const char *text_number(char buffer[24], int64_t number);
 
 /* A valid UTF-8 copy of at most `limit` bytes, cut between characters and then ending in "...". */

@@ -59,7 +59,7 @@ static void on_rung(evutil_socket_t bell, short events, void *arg)
         return;
     if (!timer_running(&amqp->hold))
         timer_start(&amqp->hold, LONGEST_HOLD);
-    amqp->client.changed(NULL);
+    amqp->client.changed(nullptr);
 }
 
 static void on_held_too_long(void *arg)
@@ -82,7 +82,7 @@ static struct mailbox mailbox_new(void)
 
 static void on_ended(void *amqp)
 {
-    ((struct amqp *)amqp)->closed(NULL);
+    ((struct amqp *)amqp)->closed(nullptr);
 }
 
 static struct broker_client *amqp_new(const struct broker_client *client, int64_t timeout)
@@ -93,15 +93,15 @@ static struct broker_client *amqp_new(const struct broker_client *client, int64_
     amqp->client = *client;
     amqp->link = (struct amqp_link){
         endpoint,
-        config_fill_pattern(client->config, or_else(endpoint->exchange, ""), NULL),
-        endpoint->queue ? config_fill_pattern(client->config, endpoint->queue, NULL) : NULL,
+        config_fill_pattern(client->config, or_else(endpoint->exchange, ""), nullptr),
+        endpoint->queue ? config_fill_pattern(client->config, endpoint->queue, nullptr) : nullptr,
         timeout,
         client->config->inbox.max_body,
         mailbox_new(),
         mailbox_new()};
     event_assign(&amqp->rung, loop_base(), amqp->link.to_loop.bell, EV_READ | EV_PERSIST, on_rung,
                  amqp);
-    event_add(&amqp->rung, NULL);
+    event_add(&amqp->rung, nullptr);
     timer_init(&amqp->hold, on_held_too_long, amqp);
     loop_offload(amqp_link_run, on_ended, amqp);
     return &amqp->client;

@@ -52,7 +52,7 @@ static char *parse_url(const char *url, struct amqp_connection_info *address)
     g_autofree char *copy = g_strdup(url);
 
     if (amqp_parse_url(copy, address) != AMQP_STATUS_OK)
-        return NULL;
+        return nullptr;
     /* A slash at the end is a habit, and nobody has a virtual host without a name. */
     if (!*address->vhost)
         address->vhost = "/";
@@ -90,7 +90,7 @@ static bool went_well(struct session *session, int status)
 static bool closed_by_broker(struct session *session, const amqp_method_t *method)
 {
     const amqp_channel_close_t *close = method->decoded;
-    g_autofree char *text = NULL;
+    g_autofree char *text = nullptr;
 
     if (method->id != AMQP_CHANNEL_CLOSE_METHOD && method->id != AMQP_CONNECTION_CLOSE_METHOD)
         return end_with(session, HEALTH_AWAY, "the broker gave an unexpected answer");
@@ -166,7 +166,7 @@ static bool connect_link(struct session *session)
 {
     struct timeval patience = {HANDSHAKE_SECONDS};
     struct amqp_connection_info address;
-    g_autofree G_GNUC_UNUSED char *copy = parse_url(session->link->endpoint->url, &address);
+    [[maybe_unused]] g_autofree char *copy = parse_url(session->link->endpoint->url, &address);
     amqp_socket_t *socket =
         address.ssl ? amqp_ssl_socket_new(session->state) : amqp_tcp_socket_new(session->state);
     int timeout = (int)session->link->timeout;
@@ -259,7 +259,7 @@ static void confirm(struct session *session, uint64_t tag, bool and_earlier,
         if (and_earlier || (uint64_t)note->tag == tag) {
             g_queue_delete_link(&session->unconfirmed, link);
             answer(session, note, result,
-                   result == PUBLISH_ACKNOWLEDGED ? NULL : "the broker did not take it");
+                   result == PUBLISH_ACKNOWLEDGED ? nullptr : "the broker did not take it");
         }
     }
 }
@@ -399,7 +399,7 @@ static void tell_health(struct session *session, enum health_state state, const 
 
 static void serve(struct session *session)
 {
-    tell_health(session, HEALTH_UP, NULL);
+    tell_health(session, HEALTH_UP, nullptr);
     while (take_notes(session, true) && !session->closing && !session->given_up &&
            take_frames(session))
         wait_for(session, amqp_get_sockfd(session->state), SECOND);

@@ -12,7 +12,7 @@ const struct broker *broker_for(const struct endpoint_config *endpoint)
     if (endpoint->type == PROTOCOL_AMQP)
         return &amqp_broker;
 #endif
-    return NULL;
+    return nullptr;
 }
 
 static struct {
@@ -23,7 +23,7 @@ static struct {
 static void on_closed(void *arg)
 {
     if (--closing.left == 0)
-        closing.done(NULL);
+        closing.done(nullptr);
 }
 
 void brokers_close(const GPtrArray *clients, callback *done)
@@ -36,7 +36,7 @@ void brokers_close(const GPtrArray *clients, callback *done)
     closing.left = clients->len + 1;
     ARRAY_EACH (client, clients)
         broker_for(client->endpoint)->close(client, on_closed);
-    on_closed(NULL);
+    on_closed(nullptr);
 }
 
 bool topic_is_valid(const char *name)
@@ -53,14 +53,14 @@ void broker_note_health(struct broker_client *client, enum health_state state, c
 
     health_set(&client->health, state, detail);
     if (is_new)
-        client->changed(NULL);
+        client->changed(nullptr);
 }
 
 /* Bytes with a NUL among them become text that is not valid, rather than a shorter text. */
 static char *as_text(const void *bytes, size_t length)
 {
     if (!bytes)
-        return NULL;
+        return nullptr;
     return memchr(bytes, '\0', length) ? g_strdup("\xff") : g_strndup(bytes, length);
 }
 
@@ -70,7 +70,7 @@ struct record *record_new(const void *key, size_t key_length, const void *body, 
     struct record *record = g_new0(struct record, 1);
 
     record->key = as_text(key, key_length);
-    record->body = body ? g_string_new_len(body, MIN((gssize)length, most)) : NULL;
+    record->body = body ? g_string_new_len(body, MIN((gssize)length, most)) : nullptr;
     record->length = length;
     record->headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return record;

@@ -48,7 +48,7 @@ static const char *const publisher_defaults[][2] = {
     {"partitioner", "murmur2_random"}, /* as the Java client's */
     {"message.max.bytes", "4194304"},
     {"topic.metadata.propagation.max.ms", "5000"},
-    {NULL}};
+    {nullptr}};
 
 static const char *const consumer_defaults[][2] = {
     {"enable.auto.offset.store", "false"},
@@ -59,7 +59,7 @@ static const char *const consumer_defaults[][2] = {
     {"queued.max.messages.kbytes", "4096"},
     {"queued.min.messages", "50000"},
     {"topic.metadata.refresh.interval.ms", "10000"},
-    {NULL}};
+    {nullptr}};
 
 static const char *const reserved[] = {"acks",
                                        "request.required.acks",
@@ -71,7 +71,7 @@ static const char *const reserved[] = {"acks",
                                        "log.queue",
                                        "message.timeout.ms",
                                        "delivery.timeout.ms",
-                                       NULL};
+                                       nullptr};
 
 static bool set(rd_kafka_conf_t *conf, const char *name, const char *value, GError **error)
 {
@@ -101,7 +101,7 @@ static bool set_connection(rd_kafka_conf_t *conf, const struct endpoint_config *
     const struct transport_config *files = &endpoint->transport;
     bool tls = endpoint->tls == TLS_AUTO ? endpoint->sasl || files->ca_file || files->cert_file
                                          : endpoint->tls == TLS_YES;
-    g_autofree char *mechanism = endpoint->sasl ? g_ascii_strup(endpoint->sasl, -1) : NULL;
+    g_autofree char *mechanism = endpoint->sasl ? g_ascii_strup(endpoint->sasl, -1) : nullptr;
     const char *const pairs[][2] = {
         {"bootstrap.servers", endpoint->brokers},
         {"client.id", "lockstep"},
@@ -109,7 +109,7 @@ static bool set_connection(rd_kafka_conf_t *conf, const struct endpoint_config *
         {"socket.nagle.disable", "true"},
         {"reconnect.backoff.max.ms", "2000"},
         {"log.queue", "true"},
-        {"security.protocol", protocols[mechanism != NULL][tls]},
+        {"security.protocol", protocols[mechanism != nullptr][tls]},
         {"ssl.endpoint.identification.algorithm", "https"},
         {"ssl.ca.location", files->ca_file},
         {"ssl.certificate.location", files->cert_file},
@@ -118,7 +118,7 @@ static bool set_connection(rd_kafka_conf_t *conf, const struct endpoint_config *
         {"sasl.mechanisms", mechanism},
         {"sasl.username", endpoint->user},
         {"sasl.password", endpoint->password},
-        {NULL}};
+        {nullptr}};
 
     return set_all(conf, pairs, error);
 }
@@ -156,7 +156,7 @@ static bool check(const struct endpoint_config *endpoint, GError **error)
 /* For one of a consumer's topics, or with NULL for the cluster. */
 static char *ask_cluster(struct kafka *kafka, const char *name)
 {
-    rd_kafka_topic_t *topic = name ? rd_kafka_topic_new(kafka->handle, name, NULL) : NULL;
+    rd_kafka_topic_t *topic = name ? rd_kafka_topic_new(kafka->handle, name, nullptr) : nullptr;
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t error =
         rd_kafka_metadata(kafka->handle, 0, topic, &metadata, PROBE_TIMEOUT);
@@ -168,15 +168,16 @@ static char *ask_cluster(struct kafka *kafka, const char *name)
     }
     if (topic)
         rd_kafka_topic_destroy(topic);
-    return error ? g_strjoin(": ", rd_kafka_err2str(error), kafka->reached ? name : NULL, NULL)
-                 : NULL;
+    return error
+               ? g_strjoin(": ", rd_kafka_err2str(error), kafka->reached ? name : nullptr, nullptr)
+               : nullptr;
 }
 
 static void probe_blocking(void *arg)
 {
     struct kafka *kafka = arg;
 
-    kafka->verdict = kafka->topics ? NULL : ask_cluster(kafka, NULL);
+    kafka->verdict = kafka->topics ? nullptr : ask_cluster(kafka, nullptr);
     for (char **topic = kafka->topics; topic && *topic && !kafka->verdict; topic++)
         kafka->verdict = ask_cluster(kafka, *topic);
 }
@@ -196,7 +197,7 @@ static void close_blocking(void *arg)
 
 static void on_closed(void *arg)
 {
-    ((struct kafka *)arg)->closed(NULL);
+    ((struct kafka *)arg)->closed(nullptr);
 }
 
 static void on_probed(void *arg)
@@ -218,7 +219,7 @@ static void on_probed(void *arg)
     } else {
         g_clear_pointer(&kafka->trouble, g_free);
         kafka->is_refused = false;
-        broker_note_health(&kafka->client, HEALTH_UP, NULL);
+        broker_note_health(&kafka->client, HEALTH_UP, nullptr);
     }
 }
 
@@ -299,7 +300,7 @@ static void on_delivered(rd_kafka_t *handle, const rd_kafka_message_t *message, 
     if (judge(message->err) == PUBLISH_AWAY)
         probe(kafka);
     receipt->done(receipt->arg, judge(message->err),
-                  message->err ? rd_kafka_err2str(message->err) : NULL);
+                  message->err ? rd_kafka_err2str(message->err) : nullptr);
 }
 
 static void on_woken(evutil_socket_t fd, short events, void *arg)
@@ -312,7 +313,7 @@ static void on_woken(evutil_socket_t fd, short events, void *arg)
     while (rd_kafka_poll(kafka->handle, 0) > 0)
         continue;
     if (kafka->records)
-        kafka->client.changed(NULL);
+        kafka->client.changed(nullptr);
 }
 
 static struct kafka *kafka_new(const struct broker_client *client, rd_kafka_type_t type,
@@ -320,7 +321,7 @@ static struct kafka *kafka_new(const struct broker_client *client, rd_kafka_type
 {
     struct kafka *kafka = g_new0(struct kafka, 1);
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     char text[LONGEST_ERROR] = "";
 
     kafka->client = *client;
@@ -342,11 +343,11 @@ static struct kafka *kafka_new(const struct broker_client *client, rd_kafka_type
     }
     if (pipe2(kafka->pipe, O_CLOEXEC | O_NONBLOCK) < 0)
         log_fatal(EX_OSERR, "cannot create a pipe: %s", g_strerror(errno));
-    rd_kafka_set_log_queue(kafka->handle, NULL);
+    rd_kafka_set_log_queue(kafka->handle, nullptr);
     kafka->events = rd_kafka_queue_get_main(kafka->handle);
     rd_kafka_queue_io_event_enable(kafka->events, kafka->pipe[1], "!", 1);
     event_assign(&kafka->woken, loop_base(), kafka->pipe[0], EV_READ | EV_PERSIST, on_woken, kafka);
-    event_add(&kafka->woken, NULL);
+    event_add(&kafka->woken, nullptr);
     event_active(&kafka->woken, EV_READ, 0);
     timer_start(&kafka->probe_timer, 0);
     return kafka;
@@ -354,7 +355,7 @@ static struct kafka *kafka_new(const struct broker_client *client, rd_kafka_type
 
 static struct broker_client *new_publisher(const struct broker_client *client, int64_t timeout)
 {
-    const char *const own[][2] = {{"message.timeout.ms", NUMBER(timeout)}, {NULL}};
+    const char *const own[][2] = {{"message.timeout.ms", NUMBER(timeout)}, {nullptr}};
 
     return &kafka_new(client, RD_KAFKA_PRODUCER, own)->client;
 }
@@ -393,9 +394,9 @@ static void publish(struct broker_client *client, const struct publication *publ
 
 static struct broker_client *new_consumer(const struct broker_client *client)
 {
-    g_autofree char *name = g_strconcat("lockstep-", client->health.name, NULL);
-    g_autofree char *group = g_strjoin(".", name, client->config->service.environment, NULL);
-    const char *const own[][2] = {{"group.id", or_else(client->endpoint->group, group)}, {NULL}};
+    g_autofree char *name = g_strconcat("lockstep-", client->health.name, nullptr);
+    g_autofree char *group = g_strjoin(".", name, client->config->service.environment, nullptr);
+    const char *const own[][2] = {{"group.id", or_else(client->endpoint->group, group)}, {nullptr}};
     struct kafka *kafka = kafka_new(client, RD_KAFKA_CONSUMER, own);
     rd_kafka_topic_partition_list_t *list;
 
@@ -404,7 +405,7 @@ static struct broker_client *new_consumer(const struct broker_client *client)
     list = rd_kafka_topic_partition_list_new(1);
     kafka->topics = g_new0(char *, g_strv_length(client->endpoint->topic) + 1);
     for (size_t i = 0; client->endpoint->topic[i]; i++) {
-        kafka->topics[i] = config_fill_pattern(client->config, client->endpoint->topic[i], NULL);
+        kafka->topics[i] = config_fill_pattern(client->config, client->endpoint->topic[i], nullptr);
         rd_kafka_topic_partition_list_add(list, kafka->topics[i], RD_KAFKA_PARTITION_UA);
     }
     kafka->records = rd_kafka_queue_get_consumer(kafka->handle);
@@ -419,7 +420,7 @@ static struct record *read_record(const rd_kafka_message_t *message, int64_t mos
 {
     struct record *record =
         record_new(message->key, message->key_len, message->payload, message->len, most);
-    rd_kafka_headers_t *headers = NULL;
+    rd_kafka_headers_t *headers = nullptr;
     const char *name;
     const void *value;
     size_t length;
@@ -429,7 +430,7 @@ static struct record *read_record(const rd_kafka_message_t *message, int64_t mos
     record->offset = message->offset;
     record->id =
         g_strconcat(record->topic, "/", NUMBER(record->partition), "/", NUMBER(record->offset), "@",
-                    NUMBER(rd_kafka_message_timestamp(message, NULL)), NULL);
+                    NUMBER(rd_kafka_message_timestamp(message, nullptr)), nullptr);
     rd_kafka_message_headers(message, &headers);
     for (size_t i = 0; headers && !rd_kafka_header_get_all(headers, i, &name, &value, &length); i++)
         record_add_header(record, name, strlen(name), value, length);
@@ -439,7 +440,7 @@ static struct record *read_record(const rd_kafka_message_t *message, int64_t mos
 static struct record *next(struct broker_client *client)
 {
     struct kafka *kafka = (struct kafka *)client;
-    struct record *record = NULL;
+    struct record *record = nullptr;
     rd_kafka_message_t *message;
 
     while (!record && kafka->records && (message = rd_kafka_consumer_poll(kafka->handle, 0))) {
@@ -476,7 +477,7 @@ static void kafka_close(struct broker_client *client, callback *done)
     struct kafka *kafka = (struct kafka *)client;
 
     if (!kafka->handle) {
-        done(NULL);
+        done(nullptr);
         return;
     }
     kafka->closed = done;

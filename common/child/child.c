@@ -26,7 +26,7 @@ static void peer_closed(void *arg, const char *problem)
 {
     struct channel **peer = arg;
 
-    *peer = NULL;
+    *peer = nullptr;
     if (problem)
         log_event(LOG_ERR, "peer_dropped", "reason", problem);
     self->peers[peer - peers].left();
@@ -49,15 +49,15 @@ static void on_wiring(evutil_socket_t wiring_fd, short events, void *arg)
 static void on_config(void *arg, const union message *message)
 {
     g_autoptr(json_object) exported = json_from(message->document.json);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     config = config_import(exported, &error);
     if (!config)
         log_fatal(EX_PROTOCOL, "%s", error->message);
     log_set_level(config_log_priority(config));
     self->start(config);
-    event_assign(&wiring, loop_base(), WIRING_FD, EV_READ | EV_PERSIST, on_wiring, NULL);
-    event_add(&wiring, NULL);
+    event_assign(&wiring, loop_base(), WIRING_FD, EV_READ | EV_PERSIST, on_wiring, nullptr);
+    event_add(&wiring, nullptr);
 }
 
 static void on_paused(void *arg, const union message *message)
@@ -97,7 +97,7 @@ static void supervisor_closed(void *arg, const char *problem)
 }
 
 /* exit() would take Kerberos and OpenSSL apart under a thread that is still connecting. */
-static _Noreturn void leave(void)
+[[noreturn]] static void leave(void)
 {
     log_flush();
 #ifdef __SANITIZE_ADDRESS__
@@ -122,9 +122,9 @@ int child_main(const struct child_role *role)
     signal(SIGPIPE, SIG_IGN);
     log_open(role_name(role->role));
     self = role;
-    supervisor = channel_new(SUPERVISOR_FD, &handlers, NULL);
+    supervisor = channel_new(SUPERVISOR_FD, &handlers, nullptr);
     loop_run_until(&finished);
-    send_report(&(struct ping){0});
+    send_report(&(struct ping){});
     channel_free(supervisor);
     for (enum role peer = 0; peer < ROLE_COUNT; peer++)
         channel_free(peers[peer]);

@@ -50,7 +50,7 @@ void gate_note_success(struct gate *gate, unsigned era)
         return;
     gate->on_trial = false;
     timer_start(&gate->pause, 0);
-    health_set(&gate->health, HEALTH_UP, NULL);
+    health_set(&gate->health, HEALTH_UP, nullptr);
 }
 
 void gate_note_setback(struct gate *gate, unsigned era, enum health_state state, const char *reason,

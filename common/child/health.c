@@ -14,13 +14,13 @@ static const struct {
 
 void health_set(struct health *health, enum health_state state, const char *detail)
 {
-    g_autofree char *event = NULL;
+    g_autofree char *event = nullptr;
 
     if (health->state == state && same(health->detail, detail))
         return;
     health->state = state;
     replace_text(&health->detail, detail);
-    event = g_strconcat(health->kind, "_", states[state].name, NULL);
+    event = g_strconcat(health->kind, "_", states[state].name, nullptr);
     log_event(states[state].priority, event, health->kind, health->name, "reason", detail);
 }
 

@@ -41,15 +41,15 @@ const struct metric_family metric_families[METRIC_COUNT] = {
                                 "Attempts to deliver an event that failed, outages included."},
     [METRIC_OUTBOX_PENDING] = {"workflow_outbox_pending_total",
                                "gauge",
-                               {NULL},
+                               {nullptr},
                                "Events that are not finished."},
     [METRIC_OUTBOX_OLDEST] = {"lockstep_outbox_oldest_seconds",
                               "gauge",
-                              {NULL},
+                              {nullptr},
                               "For how long the oldest of them has been due."},
     [METRIC_INBOX_PENDING] = {"workflow_inbox_pending_total",
                               "gauge",
-                              {NULL},
+                              {nullptr},
                               "Stored events whose handler has yet to succeed."},
     [METRIC_INBOX_DUPLICATES] = {"workflow_inbox_duplicate_total",
                                  "counter",
@@ -59,7 +59,7 @@ const struct metric_family metric_families[METRIC_COUNT] = {
                                "counter",
                                {"route", "code"},
                                "Requests that reached a route."},
-    [METRIC_WAITERS] = {"lockstep_waiters", "gauge", {NULL}, "Callers who wait for a process."},
+    [METRIC_WAITERS] = {"lockstep_waiters", "gauge", {nullptr}, "Callers who wait for a process."},
     [METRIC_MISMATCHES] = {"workflow_reconciliation_mismatch_total",
                            "counter",
                            {"kind"},
@@ -70,7 +70,7 @@ const struct metric_family metric_families[METRIC_COUNT] = {
                               "Findings that were open and not acknowledged at the last pass."},
     [METRIC_PASS_AGE] = {"lockstep_reconciler_pass_age_seconds",
                          "gauge",
-                         {NULL},
+                         {nullptr},
                          "Time since any host last finished a pass without a problem."},
     [METRIC_RESTARTS] = {"lockstep_child_restarts_total",
                          "counter",
@@ -86,11 +86,11 @@ const struct metric_family metric_families[METRIC_COUNT] = {
                              "1 while a job type is held back because its jobs fail alike."},
     [METRIC_DATABASE_UP] = {"lockstep_database_up",
                             "gauge",
-                            {NULL},
+                            {nullptr},
                             "1 while the database is reachable, writable and migrated."},
     [METRIC_DATABASE_CONNECTIONS] = {"lockstep_database_connections",
                                      "gauge",
-                                     {NULL},
+                                     {nullptr},
                                      "Open connections to the database."},
     [METRIC_ENGINE_UP] = {"lockstep_engine_up", "gauge", {"engine"}, "1 while the engine answers."},
 };
@@ -182,8 +182,8 @@ struct histogram *histogram_new(enum metric metric, const char *label)
         histogram->buckets[i] =
             add_series(name_series(metric, "_bucket", label, isinf(bounds[i]) ? "+Inf" : bound));
     }
-    histogram->sum = add_series(name_series(metric, "_sum", label, NULL));
-    histogram->count = add_series(name_series(metric, "_count", label, NULL));
+    histogram->sum = add_series(name_series(metric, "_sum", label, nullptr));
+    histogram->count = add_series(name_series(metric, "_count", label, nullptr));
     return histogram;
 }
 

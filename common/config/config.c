@@ -78,7 +78,7 @@ static bool add_route(struct config *config, const struct job_config *job,
     g_ptr_array_add(config->derived, route);
     g_ptr_array_add(config->handlers, route);
     route->title = source_keep(config->source, title);
-    route->sql = NULL;
+    route->sql = nullptr;
     route->route = handler->name;
     ARRAY_EACH (entry, handler->entries) {
         if (*entry->value && !value_store(entry, route, config->lists, error))
@@ -168,11 +168,11 @@ bool config_build(struct config *config, GError **error)
     struct place whole = {config->source->path, 0};
     const struct section *section;
 
-    source_section(config->source, SECTION_LOCKSTEP, NULL, whole);
-    source_section(config->source, SECTION_DATABASE, NULL, whole);
-    source_section(config->source, SECTION_OUTBOX, NULL, whole);
-    source_section(config->source, SECTION_INBOX, NULL, whole);
-    source_section(config->source, SECTION_RECONCILER, NULL, whole);
+    source_section(config->source, SECTION_LOCKSTEP, nullptr, whole);
+    source_section(config->source, SECTION_DATABASE, nullptr, whole);
+    source_section(config->source, SECTION_OUTBOX, nullptr, whole);
+    source_section(config->source, SECTION_INBOX, nullptr, whole);
+    source_section(config->source, SECTION_RECONCILER, nullptr, whole);
     ARRAY_EACH (section, config->source->sections) {
         if (!add_section(config, section, error))
             return false;
@@ -266,7 +266,7 @@ struct config *config_import(json_object *exported, GError **error)
     if (good && config_build(config, error))
         return config;
     config_free(config);
-    return NULL;
+    return nullptr;
 }
 
 /* Each of these structs begins with its name. */
@@ -278,7 +278,7 @@ static const void *find_named(const GPtrArray *list, const char *name)
         if (same(*item, name))
             return item;
     }
-    return NULL;
+    return nullptr;
 }
 
 const struct engine_config *config_engine(const struct config *config, const char *name)

@@ -3,7 +3,7 @@
 
 static void describe_entry(json_object *values, const struct entry *entry)
 {
-    g_autofree char *file_key = g_strconcat(entry->setting->key, "_file", NULL);
+    g_autofree char *file_key = g_strconcat(entry->setting->key, "_file", nullptr);
     g_autofree char *shown = value_show(entry);
 
     if (entry->secret_file)

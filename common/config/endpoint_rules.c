@@ -9,7 +9,7 @@
 static const struct restriction of_both[] = {
     {"secret", HTTP},   {"user", KAFKA | AMQP}, {"password", KAFKA | AMQP},
     {"brokers", KAFKA}, {"topic", KAFKA},       {"tls", KAFKA},
-    {"sasl", KAFKA},    {"kafka", KAFKA},       {0}};
+    {"sasl", KAFKA},    {"kafka", KAFKA},       {}};
 
 static const struct restriction of_destinations[] = {{"url", HTTP | AMQP},
                                                      {"token", HTTP},
@@ -18,7 +18,7 @@ static const struct restriction of_destinations[] = {{"url", HTTP | AMQP},
                                                      {"key_password", HTTP | KAFKA},
                                                      {"exchange", AMQP},
                                                      {"routing_key", AMQP},
-                                                     {0}};
+                                                     {}};
 
 static const struct restriction of_sources[] = {{"auth", HTTP},
                                                 {"signature_header", HTTP},
@@ -31,14 +31,14 @@ static const struct restriction of_sources[] = {{"auth", HTTP},
                                                 {"key_file", KAFKA | AMQP},
                                                 {"key_password", KAFKA},
                                                 {"max_pending", KAFKA | AMQP},
-                                                {0}};
+                                                {}};
 
 static bool check_pattern(const struct config *config, const struct section *section,
                           const char *key, const char *pattern, GError **error)
 {
     g_autofree char *filled = config_fill_pattern(
         config, or_else(pattern, ""),
-        section->kind == SECTION_DESTINATION && !same(key, "exchange") ? "type" : NULL);
+        section->kind == SECTION_DESTINATION && !same(key, "exchange") ? "type" : nullptr);
 
     if (strpbrk(filled, "{}"))
         return fail_at(error, place_of(config, section, key),
@@ -111,7 +111,7 @@ static bool check_broker(const struct config *config, const struct section *sect
 {
     const struct broker *broker = broker_for(endpoint);
     bool kafka = endpoint->type == PROTOCOL_KAFKA;
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
 
     if (!broker)
         return fail_at(error, place_of(config, section, "type"),
@@ -128,11 +128,11 @@ static bool check_broker(const struct config *config, const struct section *sect
 bool rules_for_endpoint(const struct config *config, const struct section *section, GError **error)
 {
     const struct destination_config *destination =
-        section->kind == SECTION_DESTINATION ? config_destination(config, section->name) : NULL;
+        section->kind == SECTION_DESTINATION ? config_destination(config, section->name) : nullptr;
     const struct endpoint_config *endpoint =
         destination ? &destination->endpoint : &config_source(config, section->name)->endpoint;
-    g_autofree char *type =
-        g_strconcat("type = ", setting_find(section->kind, "type")->choices[endpoint->type], NULL);
+    g_autofree char *type = g_strconcat(
+        "type = ", setting_find(section->kind, "type")->choices[endpoint->type], nullptr);
 
     if (!require(config, section, "type", "add type = http, kafka or amqp", error) ||
         !check_restrictions(section, of_both, endpoint->type, type, error) ||

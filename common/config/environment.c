@@ -8,14 +8,14 @@ static const struct {
     const char *variable;
     const char *auth;
 } variables[] = {
-    {"url", "CAMUNDA_REST_ADDRESS", NULL},
-    {"url", "ZEEBE_REST_ADDRESS", NULL},
-    {"tenant", "CAMUNDA_DEFAULT_TENANT_ID", NULL},
-    {"ca_file", "CAMUNDA_MTLS_CA_PATH", NULL},
-    {"ca_file", "CAMUNDA_CA_CERTIFICATE_PATH", NULL},
-    {"cert_file", "CAMUNDA_MTLS_CERT_PATH", NULL},
-    {"key_file", "CAMUNDA_MTLS_KEY_PATH", NULL},
-    {"key_password", "CAMUNDA_MTLS_KEY_PASSPHRASE", NULL},
+    {"url", "CAMUNDA_REST_ADDRESS", nullptr},
+    {"url", "ZEEBE_REST_ADDRESS", nullptr},
+    {"tenant", "CAMUNDA_DEFAULT_TENANT_ID", nullptr},
+    {"ca_file", "CAMUNDA_MTLS_CA_PATH", nullptr},
+    {"ca_file", "CAMUNDA_CA_CERTIFICATE_PATH", nullptr},
+    {"cert_file", "CAMUNDA_MTLS_CERT_PATH", nullptr},
+    {"key_file", "CAMUNDA_MTLS_KEY_PATH", nullptr},
+    {"key_password", "CAMUNDA_MTLS_KEY_PASSPHRASE", nullptr},
     {"client_id", "CAMUNDA_CLIENT_ID", "oauth"},
     {"client_secret", "CAMUNDA_CLIENT_SECRET", "oauth"},
     {"token_url", "CAMUNDA_OAUTH_URL", "oauth"},
@@ -34,7 +34,7 @@ static const struct {
     const char *auth;
 } signs[] = {
     {"client_id", "CAMUNDA_CLIENT_ID", "oauth"},
-    {"token", NULL, "bearer"},
+    {"token", nullptr, "bearer"},
     {"user", "CAMUNDA_BASIC_AUTH_USERNAME", "basic"},
 };
 
@@ -90,13 +90,13 @@ static bool is_camunda8(const struct source *source, const struct section *secti
 /* The variables describe one Camunda 8 cluster; with several, its secrets could reach another. */
 static const struct section *only_camunda8(const struct source *source)
 {
-    const struct section *section, *found = NULL;
+    const struct section *section, *found = nullptr;
 
     ARRAY_EACH (section, source->sections) {
         if (!is_camunda8(source, section))
             continue;
         if (found)
-            return NULL;
+            return nullptr;
         found = section;
     }
     return found;

@@ -17,7 +17,7 @@ static const struct restriction restrictions[] = {{"apply", ELSEWHERE},   {"toke
                                                   {"secret", HTTP},       {"ca_file", HTTP},
                                                   {"cert_file", HTTP},    {"key_file", HTTP},
                                                   {"key_password", HTTP}, {"proxy", HTTP},
-                                                  {"env", EXEC},          {0}};
+                                                  {"env", EXEC},          {}};
 
 static bool find_kind(const struct config *config, const struct section *section, int *kind,
                       GError **error)
@@ -49,9 +49,9 @@ static bool has_handlers(const struct config *config)
 
 static bool check_program(const struct entry *entry, GError **error)
 {
-    g_auto(GStrv) words = NULL;
+    g_auto(GStrv) words = nullptr;
 
-    if (!g_shell_parse_argv(entry->value, NULL, &words, NULL))
+    if (!g_shell_parse_argv(entry->value, nullptr, &words, nullptr))
         return fail_at(error, entry->place, "close each quote", "exec cannot be split into words");
     return g_path_is_absolute(words[0]) || !strchr(words[0], '/') ||
            fail_at(error, entry->place, "begin it with /", "the path %s is not absolute", words[0]);
@@ -60,10 +60,10 @@ static bool check_program(const struct entry *entry, GError **error)
 /* A line that does not split into variables is one as it stands, which would keep its quotes. */
 static bool is_misquoted(const char *line, char **variables)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     char first = strchr(line, '=')[1];
 
-    g_shell_parse_argv(line, NULL, NULL, &error);
+    g_shell_parse_argv(line, nullptr, nullptr, &error);
     return g_error_matches(error, G_SHELL_ERROR, G_SHELL_ERROR_BAD_QUOTING) ||
            ((first == '"' || first == '\'') && g_strv_contains((const char **)variables, line));
 }

@@ -23,11 +23,12 @@ static bool check_not_blank(const struct source *source, GError **error)
 static void suggest_instance_socket(struct source *source)
 {
     struct place whole = {source->path, 0};
-    struct section *section = source_section(source, SECTION_LOCKSTEP, NULL, whole);
-    g_autofree char *file = g_canonicalize_filename(source->path, NULL);
+    struct section *section = source_section(source, SECTION_LOCKSTEP, nullptr, whole);
+    g_autofree char *file = g_canonicalize_filename(source->path, nullptr);
     g_autofree char *folder = g_path_get_dirname(file), *name = g_path_get_basename(folder);
-    g_autofree char *expected = g_strconcat(SYSCONFDIR "/lockstep/", name, "/lockstep.conf", NULL);
-    g_autofree char *socket = g_strconcat(RUNSTATEDIR "/lockstep-", name, "/control", NULL);
+    g_autofree char *expected =
+        g_strconcat(SYSCONFDIR "/lockstep/", name, "/lockstep.conf", nullptr);
+    g_autofree char *socket = g_strconcat(RUNSTATEDIR "/lockstep-", name, "/control", nullptr);
 
     if (same(file, expected) && !source_lookup(source, section, "control_socket"))
         section_set(source, section, setting_find(SECTION_LOCKSTEP, "control_socket"), socket,
@@ -53,7 +54,7 @@ static bool load_socket(struct config *config, GError **error)
     if (!reader_read(source, error))
         return false;
     suggest_instance_socket(source);
-    section = source_section(source, SECTION_LOCKSTEP, NULL, (struct place){source->path, 0});
+    section = source_section(source, SECTION_LOCKSTEP, nullptr, (struct place){source->path, 0});
     config->service.control_socket =
         source_effective(source, section, setting_find(SECTION_LOCKSTEP, "control_socket")).value;
     return true;
@@ -66,5 +67,5 @@ struct config *config_load(const char *path, enum config_extent extent, GError *
     if ((extent == CONFIG_WHOLE ? load_whole : load_socket)(config, error))
         return config;
     config_free(config);
-    return NULL;
+    return nullptr;
 }

@@ -23,7 +23,7 @@ static char *read_text(const char *path, const char **problem)
     size_t length = file ? fread(text, 1, LARGEST_FILE + 1, file) : 0;
 
     text[length] = '\0';
-    *problem = NULL;
+    *problem = nullptr;
     if (!file || ferror(file))
         *problem = g_strerror(errno);
     else if (length > LARGEST_FILE)
@@ -33,7 +33,7 @@ static char *read_text(const char *path, const char **problem)
     if (file)
         fclose(file);
     if (*problem)
-        return NULL;
+        return nullptr;
     return g_strdup(text_without_mark(text));
 }
 
@@ -69,10 +69,10 @@ static char *drop_comment(char *value)
 /* The closing quote, if the whole value is quoted and at most a comment follows. */
 static char *closing_quote(char *value)
 {
-    char *end = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-    const char *rest = end ? end + 1 + strspn(end + 1, " \t") : NULL;
+    char *end = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : nullptr;
+    const char *rest = end ? end + 1 + strspn(end + 1, " \t") : nullptr;
 
-    return rest && (!*rest || starts_comment(rest)) ? end : NULL;
+    return rest && (!*rest || starts_comment(rest)) ? end : nullptr;
 }
 
 static char *bare_value(char *value, enum value_type type)
@@ -96,7 +96,7 @@ static char *bare_value(char *value, enum value_type type)
 static char *unknown_key_hint(enum section_kind kind, const char *key)
 {
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    g_autofree char *all = NULL;
+    g_autofree char *all = nullptr;
     const char *nearest;
 
     for (int other = 0; other < SECTION_KINDS; other++) {
@@ -108,38 +108,38 @@ static char *unknown_key_hint(enum section_kind kind, const char *key)
     nearest = text_nearest(key, keys);
     if (nearest)
         return g_strdup_printf("did you mean \"%s\"?", nearest);
-    g_ptr_array_add(keys, NULL);
+    g_ptr_array_add(keys, nullptr);
     all = g_strjoinv(", ", (char **)keys->pdata);
     return g_strdup_printf("the settings here are %s", all);
 }
 
 static const struct setting *find_secret_file(enum section_kind kind, const char *key)
 {
-    g_autofree char *stem = NULL;
+    g_autofree char *stem = nullptr;
     const struct setting *setting;
 
     if (!g_str_has_suffix(key, SECRET_SUFFIX))
-        return NULL;
+        return nullptr;
     stem = g_strndup(key, strlen(key) - strlen(SECRET_SUFFIX));
     setting = setting_find(kind, stem);
     if (setting && (setting_is_secret(setting) || setting->type == VALUE_CONNINFO))
         return setting;
-    return NULL;
+    return nullptr;
 }
 
 /* systemd's LoadCredential= provides a copy of a file that may be closed to this user. */
 static const char *folder_of_credential(const char *name)
 {
     const char *folder = getenv("CREDENTIALS_DIRECTORY");
-    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
+    g_autofree char *path = folder ? g_build_filename(folder, name, nullptr) : nullptr;
 
-    return path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? folder : NULL;
+    return path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? folder : nullptr;
 }
 
 /* Paths count from the main file's folder, so that they mean the same from any working folder. */
 static const char *absolute_path(struct source *source, const char *path)
 {
-    g_autofree char *main_file = g_canonicalize_filename(source->path, NULL);
+    g_autofree char *main_file = g_canonicalize_filename(source->path, nullptr);
     g_autofree char *folder = g_path_get_dirname(main_file);
     g_autofree char *absolute =
         g_canonicalize_filename(path, or_else(folder_of_credential(path), folder));
@@ -204,16 +204,16 @@ static bool store_property(struct reader *reader, const struct setting *setting,
 static const struct setting *find_properties(enum section_kind kind, const char *key)
 {
     g_autofree char *stem = g_strndup(key, strcspn(key, "."));
-    const struct setting *setting = strchr(key, '.') ? setting_find(kind, stem) : NULL;
+    const struct setting *setting = strchr(key, '.') ? setting_find(kind, stem) : nullptr;
 
-    return setting && setting->type == VALUE_PROPERTIES ? setting : NULL;
+    return setting && setting->type == VALUE_PROPERTIES ? setting : nullptr;
 }
 
 static bool read_setting(struct reader *reader, char *line, GError **error)
 {
     char *equals = strchr(line, '=');
-    g_autofree char *key = NULL;
-    g_autofree char *hint = NULL;
+    g_autofree char *key = nullptr;
+    g_autofree char *hint = nullptr;
     const struct setting *setting;
 
     /* The line is not quoted back: it may be half of a secret. */
@@ -252,7 +252,7 @@ static bool open_section(struct reader *reader, enum section_kind kind, const ch
                        kind == SECTION_JOB ? "write [job TYPE], or [jobs] for defaults"
                                            : "add the name before the bracket",
                        "[%s] needs a name", type->word);
-    reader->section = source_section(reader->source, kind, *name ? name : NULL, reader->place);
+    reader->section = source_section(reader->source, kind, *name ? name : nullptr, reader->place);
     return true;
 }
 
@@ -285,7 +285,7 @@ static bool read_line(struct reader *reader, char *line, GError **error)
 {
     if (starts_comment(g_strchug(line)))
         return true;
-    if (!g_utf8_validate(line, -1, NULL))
+    if (!g_utf8_validate(line, -1, nullptr))
         return fail_at(error, reader->place, "save the file as UTF-8", "the line is not UTF-8");
     line = trim(line);
     if (!*line || starts_comment(line))
@@ -295,7 +295,7 @@ static bool read_line(struct reader *reader, char *line, GError **error)
 
 static bool read_file(struct source *source, const char *path, GError **error)
 {
-    struct reader reader = {source, NULL, {source_keep(source, path), 0}};
+    struct reader reader = {source, nullptr, {source_keep(source, path), 0}};
     const char *problem;
     g_autofree char *text = read_text(path, &problem);
 
@@ -311,7 +311,7 @@ static bool read_file(struct source *source, const char *path, GError **error)
         next = end + (g_str_has_prefix(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
         reader.place.line++;
-        if (!read_line(&reader, line, source->lenient ? NULL : error) && !source->lenient)
+        if (!read_line(&reader, line, source->lenient ? nullptr : error) && !source->lenient)
             return false;
     }
     return true;
@@ -324,7 +324,7 @@ static int compare_names(const void *a, const void *b)
 
 static bool read_folder(struct source *source, const char *folder, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_autoptr(GDir) listing = g_dir_open(folder, 0, &cause);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     const char *name, *path;
@@ -335,7 +335,7 @@ static bool read_folder(struct source *source, const char *folder, GError **erro
                        "%s", cause->message);
     while ((name = g_dir_read_name(listing))) {
         if (*name != '.' && g_str_has_suffix(name, ".conf"))
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+            g_ptr_array_add(paths, g_build_filename(folder, name, nullptr));
     }
     g_ptr_array_sort(paths, compare_names);
     ARRAY_EACH (path, paths) {
@@ -348,7 +348,7 @@ static bool read_folder(struct source *source, const char *folder, GError **erro
 bool reader_read(struct source *source, GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(source->path);
-    g_autofree char *folder = g_build_filename(parent, "conf.d", NULL);
+    g_autofree char *folder = g_build_filename(parent, "conf.d", nullptr);
 
     return read_file(source, source->path, error) && read_folder(source, folder, error);
 }
@@ -359,7 +359,7 @@ static bool read_secret(struct source *source, struct entry *entry, GError **err
     g_autofree char *text = read_text(entry->secret_file, &problem);
 
     if (text && entry->setting->several) {
-        problem = *g_strstrip(text) ? NULL : "it is empty";
+        problem = *g_strstrip(text) ? nullptr : "it is empty";
         if (g_regex_match_simple("(^|[\r\n])\\s*[#;]", text, G_REGEX_RAW, 0))
             problem = "a line begins with # or ;, and it is unclear whether that is a comment";
     } else if (text) {

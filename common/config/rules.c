@@ -164,7 +164,7 @@ static bool check_sender(const struct config *config, const struct section *sect
     static const struct restriction by_auth[] = {
         {"tolerance", 1u << SENDER_STANDARD_WEBHOOKS | 1u << SENDER_STRIPE},
         {"signature_header", 1u << SENDER_HMAC},
-        {0}};
+        {}};
     g_auto(GStrv) secrets = text_lines(or_else(source->secret, ""));
 
     if (!require(config, section, "auth",
@@ -188,7 +188,7 @@ static bool check_sender(const struct config *config, const struct section *sect
 static bool check_source(const struct config *config, const struct section *section, GError **error)
 {
     static const struct restriction of_messages[] = {
-        {"ttl", 0}, {"engine", 0}, {"correlation_variable", 0}, {0}};
+        {"ttl", 0}, {"engine", 0}, {"correlation_variable", 0}, {}};
     const struct source_config *source = config_source(config, section->name);
     bool over_http = source->endpoint.type == PROTOCOL_HTTP;
 
@@ -236,7 +236,7 @@ static bool check_section(const struct config *config, const struct section *sec
 {
     switch (section->kind) {
     case SECTION_LOCKSTEP:
-        return strlen(config->service.control_socket) < sizeof((struct sockaddr_un){0}.sun_path) ||
+        return strlen(config->service.control_socket) < sizeof((struct sockaddr_un){}.sun_path) ||
                fail_at(error, place_of(config, section, "control_socket"),
                        "a socket's path has at most 107 bytes", "control_socket is too long");
     case SECTION_DATABASE:

@@ -38,7 +38,7 @@
 
 #define HANDLER \
     {JOB(sql), VALUE_TEXT, EXECUTOR}, \
-    {JOB(concurrency), VALUE_COUNT, EXECUTOR, NULL, 1, 1000}, \
+    {JOB(concurrency), VALUE_COUNT, EXECUTOR, nullptr, 1, 1000}, \
     {JOB(timeout), VALUE_DURATION, EXECUTOR, "60s", 10, 20 * DAY}, \
     {JOB(variable_case), VALUE_CHOICE, EXECUTOR, "camel", .choices = cases}
 
@@ -52,21 +52,21 @@
     {JOB(secret), VALUE_SECRET, EXECUTOR}, \
     TRANSPORT(job_config, transport, EXECUTOR), \
     {JOB(env), VALUE_SECRET, EXECUTOR, .several = true}, \
-    {JOB(max_pending), VALUE_COUNT, EXECUTOR, NULL, 1, 10000000}, \
+    {JOB(max_pending), VALUE_COUNT, EXECUTOR, nullptr, 1, 10000000}, \
     {JOB(variables), VALUE_LIST, EXECUTOR}, \
     {JOB(idempotency_key), VALUE_LIST, EXECUTOR}, \
     {JOB(require_business_id), VALUE_FLAG, EXECUTOR, "no"}
 /* clang-format on */
 
-static const char *const protocols[] = {"http", "kafka", "amqp", NULL};
-static const char *const broker_schemes[] = {"amqp", "amqps", NULL};
-static const char *const tls_uses[] = {"auto", "yes", "no", NULL};
+static const char *const protocols[] = {"http", "kafka", "amqp", nullptr};
+static const char *const broker_schemes[] = {"amqp", "amqps", nullptr};
+static const char *const tls_uses[] = {"auto", "yes", "no", nullptr};
 static const char *const sender_auths[] = {
-    "standard-webhooks", "stripe", "hmac", "bearer", "basic", "none", NULL};
-static const char *const levels[] = {"debug", "info", "warning", "error", NULL};
-static const char *const dialects[] = {"camunda7", "camunda8", NULL};
-static const char *const auths[] = {"none", "basic", "bearer", "oauth", NULL};
-static const char *const cases[] = {"camel", "exact", NULL};
+    "standard-webhooks", "stripe", "hmac", "bearer", "basic", "none", nullptr};
+static const char *const levels[] = {"debug", "info", "warning", "error", nullptr};
+static const char *const dialects[] = {"camunda7", "camunda8", nullptr};
+static const char *const auths[] = {"none", "basic", "bearer", "oauth", nullptr};
+static const char *const cases[] = {"camel", "exact", nullptr};
 
 static const struct setting service_settings[] = {
     {SERVICE(control_socket), VALUE_PATH, SUPERVISOR, RUNSTATEDIR "/lockstep/control"},
@@ -76,7 +76,7 @@ static const struct setting service_settings[] = {
     {SERVICE(log_level), VALUE_CHOICE, ALL, "info", .choices = levels},
     {SERVICE(heartbeat_timeout), VALUE_DURATION, SUPERVISOR, "10s", SECOND, HOUR},
     {SERVICE(drain_timeout), VALUE_DURATION, SUPERVISOR, "30s", 0, DAY},
-    {0},
+    {},
 };
 
 static const struct setting database_settings[] = {
@@ -84,7 +84,7 @@ static const struct setting database_settings[] = {
     {DATABASE(password), VALUE_SECRET, DATABASE_USERS},
     {DATABASE(pool), VALUE_COUNT, WORKERS, "8", 1, 1000},
     {DATABASE(connect_timeout), VALUE_DURATION, DATABASE_USERS, "10s", SECOND, HOUR},
-    {0},
+    {},
 };
 
 static const struct setting engine_settings[] = {
@@ -107,7 +107,7 @@ static const struct setting engine_settings[] = {
     {ENGINE(settle), VALUE_DURATION, OUTBOX, "30s", 100, DAY},
     {ENGINE(connections), VALUE_COUNT, ENGINE_USERS, "96", 1, 1000},
     {ENGINE(priority), VALUE_FLAG, ENGINE_USERS, "yes"},
-    {0},
+    {},
 };
 
 static const struct setting job_settings[] = {
@@ -128,12 +128,12 @@ static const struct setting job_settings[] = {
     {"on_illegal", offsetof(struct job_config, illegal_code), VALUE_ON_ILLEGAL, EXECUTOR,
      "incident"},
     {JOB(breaker), VALUE_COUNT, EXECUTOR, "10", 0, 1000000},
-    {0},
+    {},
 };
 
 static const struct setting handler_settings[] = {
     JOB_HANDLER,
-    {0},
+    {},
 };
 
 static const struct setting outbox_settings[] = {
@@ -142,7 +142,7 @@ static const struct setting outbox_settings[] = {
     {SENDING(backoff_max), VALUE_DURATION, OUTBOX, "5m", 0, 30 * DAY},
     {SENDING(interval), VALUE_DURATION, OUTBOX, "1s", 10, HOUR},
     {SENDING(notify), VALUE_FLAG, OUTBOX, "yes"},
-    {0},
+    {},
 };
 
 static const struct setting destination_settings[] = {
@@ -154,7 +154,7 @@ static const struct setting destination_settings[] = {
     TRANSPORT(destination_config, endpoint.transport, OUTBOX),
     {DESTINATION(timeout), VALUE_DURATION, OUTBOX, "30s", 100, HOUR},
     {DESTINATION(connections), VALUE_COUNT, OUTBOX, "16", 1, 1000},
-    {0},
+    {},
 };
 
 static const struct setting inbox_settings[] = {
@@ -167,7 +167,7 @@ static const struct setting inbox_settings[] = {
     {RECEIVING(max_waiters), VALUE_COUNT, INBOX, "8000", 1, 1000000},
     {RECEIVING(request_timeout), VALUE_DURATION, INBOX, "30s", 100, HOUR},
     {RECEIVING(max_wait), VALUE_DURATION, INBOX, "5m", 0, HOUR},
-    {0},
+    {},
 };
 
 /* A source and a command begin with a struct job_config, so JOB() finds their handler's fields. */
@@ -196,7 +196,7 @@ static const struct setting source_settings[] = {
     {JOB(backoff), VALUE_DURATION, EXECUTOR, "1s", 0, 30 * DAY},
     {JOB(backoff_max), VALUE_DURATION, EXECUTOR, "10m", 0, 30 * DAY},
     {JOB(breaker), VALUE_COUNT, EXECUTOR, "10", 0, 1000000},
-    {0},
+    {},
 };
 
 static const struct setting command_settings[] = {
@@ -206,7 +206,7 @@ static const struct setting command_settings[] = {
     {COMMAND(wait), VALUE_TEXT, INBOX | EXECUTOR | RECONCILER},
     {COMMAND(location), VALUE_TEXT, INBOX},
     {COMMAND(wait_for), VALUE_DURATION, INBOX, "20s", 0, HOUR},
-    {0},
+    {},
 };
 
 const struct section_type section_types[SECTION_KINDS] = {
@@ -232,7 +232,7 @@ const struct setting *setting_find(enum section_kind kind, const char *key)
         if (same(setting->key, key))
             return setting;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool setting_is_secret(const struct setting *setting)

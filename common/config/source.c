@@ -31,18 +31,18 @@ void source_free(struct source *source)
 
 const char *source_keep(struct source *source, const char *text)
 {
-    return text ? g_string_chunk_insert(source->strings, text) : NULL;
+    return text ? g_string_chunk_insert(source->strings, text) : nullptr;
 }
 
 struct section *source_section(struct source *source, enum section_kind kind, const char *name,
                                struct place place)
 {
-    g_autofree char *title = NULL;
+    g_autofree char *title = nullptr;
     struct section *section;
 
     if (kind == SECTION_ENGINE && same(name, DEFAULT_ENGINE))
-        name = NULL;
-    title = g_strjoin(" ", section_types[kind].word, name, NULL);
+        name = nullptr;
+    title = g_strjoin(" ", section_types[kind].word, name, nullptr);
     section = g_hash_table_lookup(source->by_title, title);
     if (section)
         return section;
@@ -62,7 +62,7 @@ struct entry *section_entry(const struct section *section, const char *key)
         if (same(entry->setting->key, key))
             return entry;
     }
-    return NULL;
+    return nullptr;
 }
 
 struct entry *section_set(struct source *source, struct section *section,
@@ -74,7 +74,7 @@ struct entry *section_set(struct source *source, struct section *section,
         entry = g_new(struct entry, 1);
         g_ptr_array_add(section->entries, entry);
     }
-    *entry = (struct entry){setting, source_keep(source, value), NULL, place};
+    *entry = (struct entry){setting, source_keep(source, value), nullptr, place};
     return entry;
 }
 
@@ -87,7 +87,7 @@ const struct entry *source_lookup(const struct source *source, const struct sect
     if (!entry && section->kind == SECTION_JOB && defaults)
         entry = section_entry(defaults, key);
     /* An empty value takes back what an earlier file or [jobs] said. */
-    return entry && (*entry->value || entry->secret_file) ? entry : NULL;
+    return entry && (*entry->value || entry->secret_file) ? entry : nullptr;
 }
 
 struct entry source_effective(const struct source *source, const struct section *section,
@@ -95,13 +95,13 @@ struct entry source_effective(const struct source *source, const struct section 
 {
     const struct entry *entry = source_lookup(source, section, setting->key);
 
-    return entry ? *entry : (struct entry){setting, setting->fallback, NULL, section->place};
+    return entry ? *entry : (struct entry){setting, setting->fallback, nullptr, section->place};
 }
 
 bool fail_at(GError **error, struct place place, const char *hint, const char *format, ...)
 {
     g_autoptr(GString) message = g_string_new(place.file);
-    g_autofree char *what = NULL;
+    g_autofree char *what = nullptr;
     va_list arguments;
 
     va_start(arguments, format);

@@ -65,9 +65,9 @@ static bool store_duration(const struct entry *entry, int64_t *field, GError **e
 static bool store_count(const struct entry *entry, int64_t *field, GError **error)
 {
     const struct setting *setting = entry->setting;
-    g_autofree char *hint = NULL;
+    g_autofree char *hint = nullptr;
 
-    if (g_ascii_string_to_signed(entry->value, 10, setting->least, setting->most, field, NULL))
+    if (g_ascii_string_to_signed(entry->value, 10, setting->least, setting->most, field, nullptr))
         return true;
     hint = g_strdup_printf("write a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
                            setting->least, setting->most);
@@ -86,7 +86,7 @@ static int find_word(const char *const *words, const char *word)
 static bool store_choice(const struct entry *entry, int *field, GError **error)
 {
     g_autofree char *choices = g_strjoinv(", ", (char **)entry->setting->choices);
-    g_autofree char *hint = g_strconcat("it is one of ", choices, NULL);
+    g_autofree char *hint = g_strconcat("it is one of ", choices, nullptr);
 
     *field = find_word(entry->setting->choices, entry->value);
     return *field >= 0 || refuse(error, entry, hint);
@@ -94,7 +94,8 @@ static bool store_choice(const struct entry *entry, int *field, GError **error)
 
 static bool store_flag(const struct entry *entry, bool *field, GError **error)
 {
-    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
+    static const char *const words[] = {"no", "yes", "false", "true", "off",
+                                        "on", "0",   "1",     nullptr};
     int index = find_word(words, entry->value);
 
     *field = index % 2 == 1;
@@ -112,9 +113,9 @@ static bool store_list(const struct entry *entry, char ***field, GPtrArray *list
         else
             g_free(items[i]);
     }
-    items[count] = NULL;
+    items[count] = nullptr;
     g_ptr_array_add(lists, items);
-    *field = count ? items : NULL;
+    *field = count ? items : nullptr;
     for (size_t i = 0; i < count; i++) {
         if (strpbrk(items[i], " \t\""))
             return refuse(error, entry, "put commas between the names, and no quotes");
@@ -126,7 +127,7 @@ static bool store_on_illegal(const struct entry *entry, const char **field, GErr
 {
     static const char prefix[] = "bpmn_error:";
 
-    *field = NULL;
+    *field = nullptr;
     if (g_ascii_strncasecmp(entry->value, prefix, strlen(prefix)) == 0) {
         *field = entry->value + strlen(prefix);
         *field += strspn(*field, " \t");
@@ -142,7 +143,7 @@ bool value_split_address(const char *text, char **host, uint16_t *port)
     bool bracketed;
 
     if (!colon || colon == text || strpbrk(text, "/ ") ||
-        !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &number, NULL))
+        !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &number, nullptr))
         return false;
     bracketed = *text == '[' && colon[-1] == ']';
     *host = bracketed ? g_strndup(text + 1, colon - text - 2) : g_strndup(text, colon - text);
@@ -152,7 +153,7 @@ bool value_split_address(const char *text, char **host, uint16_t *port)
 
 static bool check_address(const struct entry *entry, GError **error)
 {
-    g_autofree char *host = NULL;
+    g_autofree char *host = nullptr;
     uint16_t port;
 
     return value_split_address(entry->value, &host, &port) ||
@@ -168,7 +169,7 @@ static bool check_name(const struct entry *entry, GError **error)
 /* The value is not quoted back: it may hold a password. */
 static bool check_url(const struct entry *entry, GError **error)
 {
-    g_autoptr(GUri) uri = g_uri_parse(entry->value, G_URI_FLAGS_ENCODED, NULL);
+    g_autoptr(GUri) uri = g_uri_parse(entry->value, G_URI_FLAGS_ENCODED, nullptr);
     const char *key = entry->setting->key, *scheme = uri ? g_uri_get_scheme(uri) : "";
     const char *const *others = entry->setting->choices;
 
@@ -187,7 +188,7 @@ static bool check_url(const struct entry *entry, GError **error)
 /* libpq's own message is left out: it quotes the text, passwords included. */
 static bool check_conninfo(const struct entry *entry, GError **error)
 {
-    PQconninfoOption *options = PQconninfoParse(entry->value, NULL);
+    PQconninfoOption *options = PQconninfoParse(entry->value, nullptr);
 
     if (!options)
         return fail_at(error, entry->place,
@@ -245,8 +246,8 @@ static void append_conninfo_word(GString *out, const char *keyword, const char *
 
 static char *show_conninfo(const char *conninfo)
 {
-    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
-    GString *out = g_string_new(NULL);
+    PQconninfoOption *options = PQconninfoParse(conninfo, nullptr);
+    GString *out = g_string_new(nullptr);
 
     for (const PQconninfoOption *option = options; option && option->keyword; option++) {
         if (option->val)

@@ -47,7 +47,7 @@ static void answer_waiters(void *arg)
     struct auth *auth = arg;
     g_autoptr(GArray) waiters = auth->waiters;
     g_autofree char *problem = g_strdup(or_else(auth->problem, "the new token has expired"));
-    struct credentials credentials = {auth->header, auth->serial, usable(auth) ? NULL : problem,
+    struct credentials credentials = {auth->header, auth->serial, usable(auth) ? nullptr : problem,
                                       auth->refused};
 
     auth->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
@@ -92,7 +92,7 @@ static void keep_token(struct auth *auth, const char *token, json_object *expire
     int64_t lifetime = seconds ? seconds * SECOND : ASSUMED_LIFETIME;
 
     g_free(auth->header);
-    auth->header = g_strconcat("Bearer ", token, NULL);
+    auth->header = g_strconcat("Bearer ", token, nullptr);
     auth->serial++;
     auth->renew_at = loop_now() + lifetime * 2 / 3;
     auth->expires_at = loop_now() + lifetime * 19 / 20;
@@ -185,7 +185,7 @@ static void append_field(GString *form, const char *name, const char *value)
     if (!value)
         return;
     g_string_append_printf(form, "&%s=", name);
-    g_string_append_uri_escaped(form, value, NULL, FALSE);
+    g_string_append_uri_escaped(form, value, nullptr, FALSE);
 }
 
 static char *token_form(const struct engine_config *config)
@@ -201,10 +201,10 @@ static char *token_form(const struct engine_config *config)
 
 static char *basic_header(const struct engine_config *config)
 {
-    g_autofree char *pair = g_strconcat(config->user, ":", config->password, NULL);
+    g_autofree char *pair = g_strconcat(config->user, ":", config->password, nullptr);
     g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
 
-    return g_strconcat("Basic ", encoded, NULL);
+    return g_strconcat("Basic ", encoded, nullptr);
 }
 
 struct auth *auth_new(const struct engine_config *config, struct http_client *http)
@@ -222,6 +222,6 @@ struct auth *auth_new(const struct engine_config *config, struct http_client *ht
     if (config->auth == AUTH_BASIC)
         auth->header = basic_header(config);
     if (config->auth == AUTH_BEARER)
-        auth->header = g_strconcat("Bearer ", config->token, NULL);
+        auth->header = g_strconcat("Bearer ", config->token, nullptr);
     return auth;
 }

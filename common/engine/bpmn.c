@@ -34,12 +34,12 @@ static const char *attribute(struct model *model, const char **attributes, const
         if (same(attributes[0], name) && *attributes[1])
             return g_string_chunk_insert(model->strings, attributes[1]);
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *without_prefix(const char *reference)
 {
-    const char *colon = reference ? strchr(reference, ':') : NULL;
+    const char *colon = reference ? strchr(reference, ':') : nullptr;
 
     return colon ? colon + 1 : reference;
 }
@@ -47,14 +47,14 @@ static const char *without_prefix(const char *reference)
 static struct open_element ancestor(const struct parser *parser, unsigned generations)
 {
     if (generations > parser->open->len)
-        return (struct open_element){0};
+        return (struct open_element){};
     return g_array_index(parser->open, struct open_element, parser->open->len - generations);
 }
 
 static void add_catcher(struct parser *parser, const char *error)
 {
     struct open_element event = ancestor(parser, 1);
-    struct catcher catcher = {event.attached_to, NULL, without_prefix(error)};
+    struct catcher catcher = {event.attached_to, nullptr, without_prefix(error)};
 
     if (event.is_start) {
         catcher.subprocess = ancestor(parser, 2).id;
@@ -111,7 +111,7 @@ struct model *model_parse(const char *xml)
     if (well_formed)
         return model;
     model_free(model);
-    return NULL;
+    return nullptr;
 }
 
 void model_free(struct model *model)
@@ -128,13 +128,13 @@ static bool takes(const struct model *model, const struct catcher *catcher, cons
     void *wanted = (char *)catcher->error; /* an error that is not declared is its own code */
 
     if (catcher->error)
-        g_hash_table_lookup_extended(model->codes, catcher->error, NULL, &wanted);
+        g_hash_table_lookup_extended(model->codes, catcher->error, nullptr, &wanted);
     return !wanted || same(wanted, code);
 }
 
 bool model_catches(const struct model *model, const char *element, const char *code)
 {
-    const char *child = NULL;
+    const char *child = nullptr;
 
     for (const char *scope = element; scope; scope = g_hash_table_lookup(model->parents, scope)) {
         for (unsigned i = 0; i < model->catchers->len; i++) {

@@ -69,7 +69,7 @@ static void add_topic(json_object *topics, const struct engine *engine,
                       const struct fetch_topic *wanted)
 {
     const struct job_config *config = wanted->config;
-    char *default_tenant[] = {(char *)engine->config->tenant, NULL};
+    char *default_tenant[] = {(char *)engine->config->tenant, nullptr};
     json_object *topic = json_append_object(topics);
 
     json_set_string(topic, "topicName", config->name);
@@ -178,7 +178,7 @@ static void report_committed(struct engine *engine, const struct claim *claim,
                              const struct outcome *outcome, int64_t timeout, engine_done *done,
                              void *arg)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     json_object *variables = camunda7_write_variables(outcome->variables, outcome->types, &error);
     struct pending_error pending = {engine, {.timeout = timeout}, done, arg};
 

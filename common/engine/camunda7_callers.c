@@ -9,7 +9,7 @@ char *camunda7_caller_path(const char *instance)
 
 static void ask_for_caller(struct inquiry *inquiry, const char *instance)
 {
-    inquiry_ask(inquiry, camunda7_caller_path(instance), NULL);
+    inquiry_ask(inquiry, camunda7_caller_path(instance), nullptr);
 }
 
 static json_object *climb(struct inquiry *inquiry)
@@ -19,9 +19,9 @@ static json_object *climb(struct inquiry *inquiry)
 
     if (json_string(caller, "id") && !json_string(caller, "businessKey")) {
         ask_for_caller(inquiry, json_string(caller, "id"));
-        return NULL;
+        return nullptr;
     }
-    finding = inquiry_finding(NULL);
+    finding = inquiry_finding(nullptr);
     json_set_string(finding, "key", json_string(caller, "businessKey"));
     return finding;
 }
@@ -29,7 +29,7 @@ static json_object *climb(struct inquiry *inquiry)
 void camunda7_find_business_key(struct engine *engine, const char *instance, engine_done *done,
                                 void *arg)
 {
-    struct inquiry *inquiry = inquiry_new(engine, NULL, done, arg);
+    struct inquiry *inquiry = inquiry_new(engine, nullptr, done, arg);
 
     ask_for_caller(inquiry, instance);
     inquiry_run(inquiry, climb);

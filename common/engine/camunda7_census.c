@@ -49,7 +49,7 @@ static void definitions(struct engine *engine, json_object *question, engine_don
 {
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
-    inquiry_ask(inquiry, g_strdup("/process-definition/statistics"), NULL);
+    inquiry_ask(inquiry, g_strdup("/process-definition/statistics"), nullptr);
     inquiry_run(inquiry, conclude_definitions);
 }
 
@@ -82,7 +82,7 @@ static json_object *conclude_roots(struct inquiry *inquiry)
         inquiry,
         g_strdup("/variable-instance?deserializeValues=false&maxResults=" G_STRINGIFY(CENSUS_PAGE)),
         query);
-    return NULL;
+    return nullptr;
 }
 
 static void running_roots(struct engine *engine, json_object *question, engine_done *done,
@@ -112,7 +112,7 @@ static void stuck_jobs(struct engine *engine, json_object *question, engine_done
 
 static json_object *conclude_revival(struct inquiry *inquiry)
 {
-    return inquiry_finding(NULL);
+    return inquiry_finding(nullptr);
 }
 
 static void revive_job(struct engine *engine, json_object *question, engine_done *done, void *arg)
@@ -136,7 +136,7 @@ static void model(struct engine *engine, json_object *question, engine_done *don
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
     inquiry_ask(inquiry, engine_path("/process-definition/", json_string(question, "id"), "/xml"),
-                NULL);
+                nullptr);
     inquiry_run(inquiry, conclude_model);
 }
 
@@ -203,13 +203,13 @@ static json_object *conclude_state(struct inquiry *inquiry)
     census_rename(inquiry->kept, running, "key=businessKey");
     json_set_string(inquiry->kept, "state",
                     json_flag(running, "suspended") ? "suspended" : "active");
-    inquiry_ask(inquiry, engine_path("/process-instance/", id, "/activity-instances"), NULL);
+    inquiry_ask(inquiry, engine_path("/process-instance/", id, "/activity-instances"), nullptr);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         inquiry_ask(inquiry,
                     engine_path(lists[i].path, id, "&maxResults=" G_STRINGIFY(CENSUS_MOST_WAITS)),
-                    NULL);
+                    nullptr);
     inquiry->conclude = conclude_waits;
-    return NULL;
+    return nullptr;
 }
 
 /* Running ones first: one that ends meanwhile is then in the history. */
@@ -223,7 +223,7 @@ static void whereabouts(struct engine *engine, json_object *question, engine_don
         json_object *query = json_object_new_object();
 
         json_set_strings(query, "processInstanceIds",
-                         (char *[]){(char *)json_string(question, "instance"), NULL});
+                         (char *[]){(char *)json_string(question, "instance"), nullptr});
         inquiry_ask(inquiry, g_strdup(paths[i]), query);
     }
     inquiry_run(inquiry, conclude_state);

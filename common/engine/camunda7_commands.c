@@ -8,12 +8,12 @@
 json_object *camunda7_command_body(struct engine *engine, const struct command *command,
                                    engine_done *done, void *arg)
 {
-    g_autoptr(GError) error = NULL;
-    json_object *variables = camunda7_write_variables(command->variables, NULL, &error), *body;
+    g_autoptr(GError) error = nullptr;
+    json_object *variables = camunda7_write_variables(command->variables, nullptr, &error), *body;
 
     if (!variables) {
         engine_refuse(engine, error->message, done, arg);
-        return NULL;
+        return nullptr;
     }
     body = json_object_new_object();
     json_object_object_add(body, "variables", variables);
@@ -61,7 +61,7 @@ static json_object *start_version(struct inquiry *inquiry)
     else
         inquiry->done(inquiry->arg,
                       &(struct engine_reply){VERDICT_GONE, "there is no such version"});
-    return NULL;
+    return nullptr;
 }
 
 static void look_for_version(struct inquiry *inquiry, json_object *body)
@@ -70,10 +70,10 @@ static void look_for_version(struct inquiry *inquiry, json_object *body)
     g_autofree char *tenant = command->tenant ? engine_path("&tenantIdIn=", command->tenant, "")
                                               : g_strdup("&withoutTenantId=true");
     g_autofree char *rest =
-        g_strconcat("&maxResults=1&version=", NUMBER(command->version), tenant, NULL);
+        g_strconcat("&maxResults=1&version=", NUMBER(command->version), tenant, nullptr);
 
     json_object_array_add(inquiry->replies, body); /* kept there for the next step */
-    inquiry_ask(inquiry, engine_path("/process-definition?key=", command->name, rest), NULL);
+    inquiry_ask(inquiry, engine_path("/process-definition?key=", command->name, rest), nullptr);
     inquiry->conclude = start_version;
 }
 
@@ -134,13 +134,13 @@ static json_object *conclude_search(struct inquiry *inquiry)
         const char *id = json_string(found, "id");
 
         if (id && !same(id, inquiry->command->instance))
-            return inquiry_instance(id, json_string(found, "endTime") != NULL);
+            return inquiry_instance(id, json_string(found, "endTime") != nullptr);
     }
     /* Without history, an instance that has ended looks like one that never began. */
     if (json_integer(inquiry_reply(inquiry, RUNNING_COUNT), "count") > 0 &&
         json_length(inquiry_reply(inquiry, PAST_COUNT)) == 0)
         return inquiry_finding("unsure");
-    return inquiry_finding(NULL);
+    return inquiry_finding(nullptr);
 }
 
 static json_object *marked_roots(const struct command *command)
@@ -178,11 +178,11 @@ static void find_start(struct engine *engine, const struct command *command, eng
     inquiry_ask(inquiry, g_strdup(history), marked_roots(command));
     if (command->doubts > 0) {
         inquiry_ask(inquiry, g_strdup(history), recent_by_key(command));
-        inquiry_ask(inquiry, g_strdup("/process-instance/count"), NULL);
-        inquiry_ask(inquiry, g_strdup(history), NULL);
+        inquiry_ask(inquiry, g_strdup("/process-instance/count"), nullptr);
+        inquiry_ask(inquiry, g_strdup(history), nullptr);
         inquiry_ask(inquiry,
                     g_strdup("/history/variable-instance?maxResults=1&deserializeValues=false"),
-                    NULL);
+                    nullptr);
     }
     inquiry_run(inquiry, conclude_search);
 }
@@ -197,7 +197,7 @@ static void is_running(struct engine *engine, const struct command *command, eng
 {
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
 
-    inquiry_ask(inquiry, engine_path("/process-instance/", command->instance, ""), NULL);
+    inquiry_ask(inquiry, engine_path("/process-instance/", command->instance, ""), nullptr);
     inquiry_run(inquiry, conclude_running);
 }
 
@@ -233,7 +233,7 @@ static json_object *conclude_task(struct inquiry *inquiry)
     if (same(json_string(json_item(inquiry_reply(inquiry, 0), 0), "id"), inquiry->command->key))
         return inquiry_finding("open");
     return inquiry_finding(same(json_string(past, "deleteReason"), "completed") ? "completed"
-                                                                                : NULL);
+                                                                                : nullptr);
 }
 
 static void task_state(struct engine *engine, const struct command *command, engine_done *done,
@@ -241,8 +241,9 @@ static void task_state(struct engine *engine, const struct command *command, eng
 {
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
 
-    inquiry_ask(inquiry, engine_path("/task?maxResults=1&taskId=", command->key, ""), NULL);
-    inquiry_ask(inquiry, engine_path("/history/task?maxResults=1&taskId=", command->key, ""), NULL);
+    inquiry_ask(inquiry, engine_path("/task?maxResults=1&taskId=", command->key, ""), nullptr);
+    inquiry_ask(inquiry, engine_path("/history/task?maxResults=1&taskId=", command->key, ""),
+                nullptr);
     inquiry_run(inquiry, conclude_task);
 }
 

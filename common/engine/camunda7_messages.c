@@ -20,7 +20,7 @@ void camunda7_filter_tenant(json_object *query, const struct command *command)
 {
     json_set_flag(query, "withoutTenantId", !command->tenant);
     if (command->tenant)
-        json_set_strings(query, "tenantIdIn", (char *[]){(char *)command->tenant, NULL});
+        json_set_strings(query, "tenantIdIn", (char *[]){(char *)command->tenant, nullptr});
 }
 
 /* The process id, which a definition's id begins with where the engine does not give it. */
@@ -60,7 +60,7 @@ static json_object *one_for_each_process(struct inquiry *inquiry)
 {
     size_t last = json_length(inquiry->replies) - 1;
     g_autoptr(json_object) waiting = waiting_executions(inquiry, last);
-    g_autoptr(GHashTable) served = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) served = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     json_object *receivers = json_object_new_array(), *instance;
 
     JSON_EACH (instance, inquiry_reply(inquiry, last)) {
@@ -89,7 +89,7 @@ static json_object *conclude_executions(struct inquiry *inquiry)
     json_object_object_add(query, "processInstanceIds", g_steal_pointer(&ids));
     inquiry_ask(inquiry, g_strdup("/process-instance?maxResults=1000"), query);
     inquiry->conclude = one_for_each_process;
-    return NULL;
+    return nullptr;
 }
 
 static json_object *listeners_query(const struct command *command)
@@ -210,14 +210,15 @@ static json_object *conclude_receipt(struct inquiry *inquiry)
         if (same(json_string(execution, "id"), inquiry->command->execution))
             return inquiry_finding("listening");
     }
-    return inquiry_finding(any(inquiry, RUNNING) || any(inquiry, PAST_VARIABLES) ? NULL : "unsure");
+    return inquiry_finding(any(inquiry, RUNNING) || any(inquiry, PAST_VARIABLES) ? nullptr
+                                                                                 : "unsure");
 }
 
 static json_object *of_instance(const struct command *command, const char *filter, const char *like)
 {
     json_object *query = json_object_new_object();
 
-    json_set_strings(query, filter, (char *[]){(char *)command->instance, NULL});
+    json_set_strings(query, filter, (char *[]){(char *)command->instance, nullptr});
     json_set_string(query, "variableNameLike", like);
     return query;
 }
@@ -234,11 +235,11 @@ void camunda7_check_receipt(struct engine *engine, const struct command *command
     json_set_string(listeners, "processInstanceId", command->instance);
     inquiry_ask(inquiry, g_strdup("/execution?maxResults=500"), listeners);
     inquiry_ask(inquiry, g_strdup("/process-instance/count"),
-                of_instance(command, "processInstanceIds", NULL));
+                of_instance(command, "processInstanceIds", nullptr));
     inquiry_ask(inquiry, g_strdup("/variable-instance/count"),
                 of_instance(command, "processInstanceIdIn", like));
     inquiry_ask(inquiry, g_strdup(history), of_instance(command, "processInstanceIdIn", like));
-    inquiry_ask(inquiry, g_strdup(history), of_instance(command, "processInstanceIdIn", NULL));
+    inquiry_ask(inquiry, g_strdup(history), of_instance(command, "processInstanceIdIn", nullptr));
     inquiry_run(inquiry, conclude_receipt);
 }
 
@@ -251,7 +252,7 @@ static json_object *conclude_ended(struct inquiry *inquiry)
         finished |= any(inquiry, i);
         unfinished |= any(inquiry, i + 1);
     }
-    return inquiry_finding(finished && !unfinished ? "ended" : NULL);
+    return inquiry_finding(finished && !unfinished ? "ended" : nullptr);
 }
 
 static void count_instances(struct inquiry *inquiry, const char *state, json_object *key)

@@ -48,19 +48,19 @@ static void horizon(struct engine *engine, json_object *question, engine_done *d
 {
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
-    ask(inquiry, g_strdup("/process-definition?maxResults=1"), NULL);
+    ask(inquiry, g_strdup("/process-definition?maxResults=1"), nullptr);
     inquiry_run(inquiry, conclude_horizon);
 }
 
 static void ask_for_occupied(struct inquiry *inquiry, const char *definition)
 {
-    ask(inquiry, engine_path("/process-definition/", definition, "/statistics"), NULL);
+    ask(inquiry, engine_path("/process-definition/", definition, "/statistics"), nullptr);
 }
 
 static void ask_who_is_at(struct inquiry *inquiry, json_object *ids, const char *element)
 {
     json_set_strings(ask_about(inquiry, "/process-instance?", "processInstanceIds", ids),
-                     "activityIdIn", (char *[]){(char *)element, NULL});
+                     "activityIdIn", (char *[]){(char *)element, nullptr});
 }
 
 enum {
@@ -85,12 +85,12 @@ static json_object *conclude_instances(struct inquiry *inquiry)
         observation_note(inquiry, json_string(instance, "id"), "active",
                          json_string(instance, "definitionId"));
     JSON_EACH (instance, inquiry_reply(inquiry, WITH_INCIDENT))
-        json_set_flag(observation_note(inquiry, json_string(instance, "id"), "active", NULL),
+        json_set_flag(observation_note(inquiry, json_string(instance, "id"), "active", nullptr),
                       "incident", true);
     JSON_EACH (instance, inquiry_reply(inquiry, FINISHED)) {
         if (json_string(instance, "endTime"))
             observation_note(inquiry, json_string(instance, "id"),
-                             was_cancelled(instance) ? "cancelled" : "ended", NULL);
+                             was_cancelled(instance) ? "cancelled" : "ended", nullptr);
     }
     return observation_place(inquiry, &search);
 }
@@ -217,7 +217,7 @@ static const char *fate_in_history(const char *job, json_object *log, json_objec
         completed += json_string(run, "endTime") && !json_flag(run, "canceled");
     }
     if (!cancelled == !completed)
-        return NULL;
+        return nullptr;
     return cancelled ? "cancelled" : "completed";
 }
 
@@ -247,7 +247,7 @@ static json_object *conclude_fates(struct inquiry *inquiry)
         /* A BPMN error that was taken looks like a cancellation. */
         if (json_flag(job, "thrown") && same(fate, "cancelled"))
             fate = was_cancelled(json_item(inquiry_reply(inquiry, first + JOB_INSTANCE), 0))
-                       ? NULL
+                       ? nullptr
                        : "completed";
         json_set_string(inquiry->kept, id, fate);
         first += QUERIES_PER_JOB;
@@ -264,12 +264,12 @@ static void ask_for_history(struct inquiry *inquiry, json_object *job)
     ask(inquiry,
         engine_path("/history/external-task-log?externalTaskId=", json_string(job, "job"),
                     "&sortBy=timestamp&sortOrder=desc&maxResults=" MOST_PER_JOB),
-        NULL);
+        nullptr);
     ask(inquiry, engine_path("/history/activity-instance?processInstanceId=", instance, element),
-        NULL);
+        nullptr);
     ask(inquiry,
         engine_path("/history/process-instance?maxResults=1&processInstanceId=", instance, ""),
-        NULL);
+        nullptr);
 }
 
 static json_object *conclude_open_jobs(struct inquiry *inquiry)
@@ -287,7 +287,7 @@ static json_object *conclude_open_jobs(struct inquiry *inquiry)
             ask_for_history(inquiry, job);
     }
     inquiry->conclude = conclude_fates;
-    return inquiry->requests.length > 0 ? NULL : conclude_fates(inquiry);
+    return inquiry->requests.length > 0 ? nullptr : conclude_fates(inquiry);
 }
 
 static void jobs(struct engine *engine, json_object *question, engine_done *done, void *arg)

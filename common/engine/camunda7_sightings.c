@@ -24,7 +24,7 @@ static json_object *conclude_tasks(struct inquiry *inquiry)
 
     if (json_length(inquiry_reply(inquiry, pages - 1)) == TASK_PAGE && pages < MOST_TASK_PAGES) {
         ask_for_page(inquiry);
-        return NULL;
+        return nullptr;
     }
     tasks = json_object_new_array();
     JSON_EACH (page, inquiry->replies) {

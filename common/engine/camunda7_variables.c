@@ -34,11 +34,11 @@ static bool read_variable(json_object *variable, json_object **plain)
     const char *format = or_else(json_string(info, "serializationDataFormat"), "");
 
     if (text && (same(type, "Json") || same(format, "application/json")))
-        return json_parse(text, (size_t)json_object_get_string_len(value), plain, NULL);
+        return json_parse(text, (size_t)json_object_get_string_len(value), plain, nullptr);
     if (same(type, "File")) {
-        *plain = pick(info, (const char *[]){"filename", "mimeType", "encoding", NULL});
+        *plain = pick(info, (const char *[]){"filename", "mimeType", "encoding", nullptr});
     } else if (text && same(type, "Object") && !same(format, "application/xml")) {
-        *plain = pick(info, (const char *[]){"objectTypeName", "serializationDataFormat", NULL});
+        *plain = pick(info, (const char *[]){"objectTypeName", "serializationDataFormat", nullptr});
         json_set_string(*plain, "value", text);
     } else {
         *plain = text && same(type, "Date") ? read_date(text) : json_object_get(value);
@@ -75,13 +75,13 @@ static json_object *typed(const char *type, json_object *value)
 /* The engine misreads any fraction but one of three digits. */
 static json_object *write_date(const char *text)
 {
-    g_autoptr(GDateTime) given = g_date_time_new_from_iso8601(text, NULL);
-    g_autoptr(GDateTime) utc = given ? g_date_time_to_utc(given) : NULL;
-    g_autofree char *clock = utc ? g_date_time_format(utc, "%m-%dT%T") : NULL;
-    g_autofree char *date = NULL;
+    g_autoptr(GDateTime) given = g_date_time_new_from_iso8601(text, nullptr);
+    g_autoptr(GDateTime) utc = given ? g_date_time_to_utc(given) : nullptr;
+    g_autofree char *clock = utc ? g_date_time_format(utc, "%m-%dT%T") : nullptr;
+    g_autofree char *date = nullptr;
 
     if (!clock)
-        return NULL;
+        return nullptr;
     date = g_strdup_printf("%04d-%s.%03d+0000", g_date_time_get_year(utc), clock,
                            g_date_time_get_microsecond(utc) / 1000);
     return typed("Date", json_object_new_string(date));
@@ -115,7 +115,7 @@ static json_object *write_variable(json_object *value, const char *kind)
     };
 
     if (!value)
-        return typed("Null", NULL);
+        return typed("Null", nullptr);
     if (same(kind, "instant"))
         return write_date(json_object_get_string(value));
     if (same(kind, "json"))
@@ -155,14 +155,14 @@ json_object *camunda7_write_variables(const char *plain_text, const char *kinds_
         return g_steal_pointer(&variables);
     if (!json_object_is_type(plain, json_type_object)) {
         (void)fail(error, "the variables are nested more than %d deep", JSON_DEEPEST);
-        return NULL;
+        return nullptr;
     }
     json_object_object_foreach (plain, name, value) {
         json_object *variable = write_variable(value, json_string(kinds, name));
 
         json_object_object_add(variables, name, variable);
         if (!check_variable(name, variable, error))
-            return NULL;
+            return nullptr;
     }
     return g_steal_pointer(&variables);
 }

@@ -49,7 +49,7 @@ bool camunda8_at_least(const char *version, int minor)
     int64_t major = g_ascii_strtoll(version, &rest, 10);
 
     return major > 8 ||
-           (major == 8 && *rest == '.' && g_ascii_strtoll(rest + 1, NULL, 10) >= minor);
+           (major == 8 && *rest == '.' && g_ascii_strtoll(rest + 1, nullptr, 10) >= minor);
 }
 
 static void inspect_topology(struct engine *engine, struct engine_reply *reply)
@@ -106,7 +106,7 @@ static void fetch(struct engine *engine, const struct fetch *fetch, engine_done 
         json_object_object_add(body, "fetchVariable", with_marker(names));
     if (config->tenant || tenant)
         json_set_strings(body, "tenantIds",
-                         config->tenant ? config->tenant : (char *[]){(char *)tenant, NULL});
+                         config->tenant ? config->tenant : (char *[]){(char *)tenant, nullptr});
     engine_send_fetch(engine, "/jobs/activation", body, fetch, inspect_jobs, done, arg);
 }
 
@@ -149,7 +149,7 @@ static char *find_pruned(json_object *variables)
             return g_strdup_printf("the variable %s is nested more than %d deep", name,
                                    JSON_DEEPEST);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void read_job(json_object *item, struct fetched_job *fetched)
@@ -165,7 +165,7 @@ static void read_job(json_object *item, struct fetched_job *fetched)
         .definition = camunda8_key(item, "processDefinitionKey"),
         .element = json_string(item, "elementId"),
         .business_key = json_string(item, "businessId"),
-        .tenant = same(tenant, DEFAULT_TENANT) ? NULL : tenant,
+        .tenant = same(tenant, DEFAULT_TENANT) ? nullptr : tenant,
         .retries = json_member(item, "retries") ? json_integer(item, "retries") : -1,
     };
     fetched->variables = object_or_empty(item, "variables");
@@ -218,7 +218,7 @@ static void report(struct engine *engine, const struct claim *claim, const struc
                                           [OUTCOME_BPMN_ERROR] = "/error",
                                           [OUTCOME_FAILURE] = "/failure"};
     g_autoptr(json_object) body = json_object_new_object();
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     /* There is no unlock, and a failure would show in the instance's history. */
     if (outcome->kind == OUTCOME_RETURNED) {

@@ -13,7 +13,7 @@ static json_object *search(struct inquiry *inquiry, const char *kind, const char
     json_object_object_add(query, "filter", json_from(filter));
     json_set_integer(json_section(query, "page"), "limit", limit);
     json_set_string(json_section(query, "page"), "after",
-                    first ? json_string(inquiry->question, "after") : NULL);
+                    first ? json_string(inquiry->question, "after") : nullptr);
     inquiry_ask(inquiry, g_strdup_printf("/%s/search", kind), query);
     return json_member(query, "filter");
 }
@@ -49,7 +49,7 @@ static json_object *keep_page(struct inquiry *inquiry, const char *fields)
 static json_object *go_on(struct inquiry *inquiry, json_object *(*next)(struct inquiry *))
 {
     inquiry->conclude = next;
-    return inquiry->requests.length > 0 ? NULL : json_object_get(inquiry->kept);
+    return inquiry->requests.length > 0 ? nullptr : json_object_get(inquiry->kept);
 }
 
 static json_object *conclude_counts(struct inquiry *inquiry)
@@ -98,7 +98,7 @@ static json_object *conclude_variables(struct inquiry *inquiry)
 
 static json_object *conclude_roots(struct inquiry *inquiry)
 {
-    bool by_variable = json_string(inquiry->question, "variable") != NULL;
+    bool by_variable = json_string(inquiry->question, "variable") != nullptr;
     json_object *items = keep_page(
         inquiry, by_variable
                      ? "instance=processInstanceKey tenant=tenantId"
@@ -158,7 +158,7 @@ static void stuck_jobs(struct engine *engine, json_object *question, engine_done
 
 static json_object *conclude_revival(struct inquiry *inquiry)
 {
-    return inquiry_finding(NULL);
+    return inquiry_finding(nullptr);
 }
 
 static void revive_job(struct engine *engine, json_object *question, engine_done *done, void *arg)
@@ -270,7 +270,7 @@ static void whereabouts(struct engine *engine, json_object *question, engine_don
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
     const char *id = json_string(question, "instance");
     /* The engine would refuse an id that is no number, and it has no instance 0. */
-    bool is_key = g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, NULL, NULL) && *id != '+';
+    bool is_key = g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, nullptr, nullptr) && *id != '+';
 
     json_set_string(search(inquiry, "process-instances", "{}", 1), "processInstanceKey",
                     is_key ? id : "0");

@@ -17,7 +17,7 @@ static json_object *body_with_variables(struct engine *engine, const struct comm
 
     if (!variables) {
         engine_refuse(engine, "the variables are nested too deep", done, arg);
-        return NULL;
+        return nullptr;
     }
     numbers_fit_engine(variables);
     body = json_object_new_object();
@@ -29,7 +29,7 @@ static void describe_message(json_object *body, const struct command *command, c
                              const char *key, int64_t ttl)
 {
     g_autofree char *id =
-        g_strjoin("-", command->id, command->revived ? NUMBER(command->revived) : NULL, NULL);
+        g_strjoin("-", command->id, command->revived ? NUMBER(command->revived) : nullptr, nullptr);
 
     json_set_string(body, "name", name);
     json_set_string(body, "correlationKey", key);
@@ -120,7 +120,7 @@ static json_object *conclude_search(struct inquiry *inquiry)
             return inquiry_instance(camunda8_key(instance, "processInstanceKey"),
                                     camunda8_has_ended(instance));
     }
-    return inquiry_finding(NULL);
+    return inquiry_finding(nullptr);
 }
 
 static void find_start(struct engine *engine, const struct command *command, engine_done *done,
@@ -129,7 +129,7 @@ static void find_start(struct engine *engine, const struct command *command, eng
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
     json_object *query = json_object_new_object(), *filter = json_section(query, "filter");
     json_object *variables = json_object_new_array(), *marker = json_append_object(variables);
-    g_autofree char *quoted = g_strconcat("\"", command->id, "\"", NULL);
+    g_autofree char *quoted = g_strconcat("\"", command->id, "\"", nullptr);
 
     json_set_string(marker, "name", START_MARKER);
     json_set_string(marker, "value", quoted);
@@ -141,7 +141,7 @@ static void find_start(struct engine *engine, const struct command *command, eng
 
 static json_object *conclude_running(struct inquiry *inquiry)
 {
-    return inquiry_finding(camunda8_has_ended(inquiry_reply(inquiry, 0)) ? NULL : "running");
+    return inquiry_finding(camunda8_has_ended(inquiry_reply(inquiry, 0)) ? nullptr : "running");
 }
 
 static void is_running(struct engine *engine, const struct command *command, engine_done *done,
@@ -149,7 +149,7 @@ static void is_running(struct engine *engine, const struct command *command, eng
 {
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
 
-    inquiry_ask(inquiry, engine_path("/process-instances/", command->instance, ""), NULL);
+    inquiry_ask(inquiry, engine_path("/process-instances/", command->instance, ""), nullptr);
     inquiry_run(inquiry, conclude_running);
 }
 
@@ -166,9 +166,9 @@ static void cancel(struct engine *engine, const struct command *command, engine_
 static void complete_task(struct engine *engine, const struct command *command, engine_done *done,
                           void *arg)
 {
-    json_object *body = NULL;
+    json_object *body = nullptr;
 
-    if (g_ascii_string_to_signed(command->key, 10, 0, INT64_MAX, NULL, NULL))
+    if (g_ascii_string_to_signed(command->key, 10, 0, INT64_MAX, nullptr, nullptr))
         body = body_with_variables(engine, command, done, arg);
     else
         engine_refuse(engine, "a task's id on Camunda 8 is a number", done, arg);
@@ -186,7 +186,7 @@ static json_object *conclude_task(struct inquiry *inquiry)
 
     if (same(state, "COMPLETED"))
         return inquiry_finding("completed");
-    return inquiry_finding(same(state, "CANCELED") ? NULL : "open");
+    return inquiry_finding(same(state, "CANCELED") ? nullptr : "open");
 }
 
 static void task_state(struct engine *engine, const struct command *command, engine_done *done,
@@ -194,7 +194,7 @@ static void task_state(struct engine *engine, const struct command *command, eng
 {
     struct inquiry *inquiry = inquiry_new(engine, command, done, arg);
 
-    inquiry_ask(inquiry, engine_path("/user-tasks/", command->key, ""), NULL);
+    inquiry_ask(inquiry, engine_path("/user-tasks/", command->key, ""), nullptr);
     inquiry_run(inquiry, conclude_task);
 }
 

@@ -41,8 +41,8 @@ static json_object *search_keys(struct inquiry *inquiry, const char *kind, const
     json_object *keys = json_object_new_array(), *id;
 
     JSON_EACH (id, ids) {
-        bool is_key =
-            g_ascii_string_to_signed(json_object_get_string(id), 10, 0, INT64_MAX, NULL, NULL);
+        bool is_key = g_ascii_string_to_signed(json_object_get_string(id), 10, 0, INT64_MAX,
+                                               nullptr, nullptr);
 
         json_object_array_add(keys, is_key ? json_object_get(id) : json_object_new_string("0"));
     }
@@ -63,7 +63,7 @@ static const char *next_page(json_object *page)
 {
     return json_length(json_member(page, "items")) == LISTING_PAGE
                ? json_string(json_member(page, "page"), "endCursor")
-               : NULL;
+               : nullptr;
 }
 
 static bool is_root(json_object *instance)
@@ -122,7 +122,7 @@ static json_object *conclude_instances(struct inquiry *inquiry)
         bool completed = same(json_string(instance, "state"), "COMPLETED");
 
         if (camunda8_has_ended(instance))
-            observation_note(inquiry, key, completed ? "ended" : "cancelled", NULL);
+            observation_note(inquiry, key, completed ? "ended" : "cancelled", nullptr);
         else
             json_set_flag(observation_note(inquiry, key, "active",
                                            json_string(instance, "processDefinitionKey")),
@@ -245,7 +245,7 @@ static void ask_for_correlations(struct inquiry *inquiry, const char *after)
 {
     json_object *filter = search_page(inquiry, "correlated-message-subscriptions", after), *message;
     int64_t earliest = INT64_MAX;
-    g_autofree char *since = NULL;
+    g_autofree char *since = nullptr;
 
     JSON_EACH (message, inquiry->question)
         earliest = MIN(earliest, json_integer(message, "since"));
@@ -278,7 +278,7 @@ static json_object *conclude_correlations(struct inquiry *inquiry)
     if (!next_page(page))
         return json_object_get(inquiry->kept);
     ask_for_correlations(inquiry, next_page(page));
-    return NULL;
+    return nullptr;
 }
 
 static void correlations(struct engine *engine, json_object *question, engine_done *done, void *arg)
@@ -286,7 +286,7 @@ static void correlations(struct engine *engine, json_object *question, engine_do
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
     inquiry->kept = json_object_new_array();
-    ask_for_correlations(inquiry, NULL);
+    ask_for_correlations(inquiry, nullptr);
     inquiry_run(inquiry, conclude_correlations);
 }
 

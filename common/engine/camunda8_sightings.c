@@ -62,7 +62,7 @@ static json_object *answer_with_roots(struct inquiry *inquiry)
     json_object *tasks = inquiry->kept;
 
     if (ask_for_callers(inquiry, tasks))
-        return NULL;
+        return nullptr;
     return json_object_get(
         json_object_is_type(inquiry->question, json_type_string) ? json_item(tasks, 0) : tasks);
 }
@@ -108,7 +108,7 @@ static json_object *conclude_page(struct inquiry *inquiry)
     if (json_length(items) == TASK_PAGE && cursor &&
         json_length(inquiry->replies) < MOST_TASK_PAGES) {
         ask_for_page(inquiry, cursor);
-        return NULL;
+        return nullptr;
     }
     inquiry->conclude = conclude_level;
     return answer_with_roots(inquiry);
@@ -119,7 +119,7 @@ static void open_tasks(struct engine *engine, json_object *question, engine_done
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
     inquiry->kept = json_object_new_array();
-    ask_for_page(inquiry, NULL);
+    ask_for_page(inquiry, nullptr);
     inquiry_run(inquiry, conclude_page);
 }
 
@@ -128,7 +128,7 @@ static json_object *conclude_states(struct inquiry *inquiry)
     json_object *states = json_object_new_object(), *instance;
 
     JSON_EACH (instance, json_member(last_reply(inquiry), "items")) {
-        const char *state = json_flag(instance, "hasIncident") ? "incident" : NULL;
+        const char *state = json_flag(instance, "hasIncident") ? "incident" : nullptr;
 
         json_set_string(states, or_else(camunda8_key(instance, "processInstanceKey"), ""),
                         camunda8_has_ended(instance) ? "ended" : state);
@@ -150,7 +150,7 @@ static json_object *conclude_task(struct inquiry *inquiry)
     const char *ended = json_string(last_reply(inquiry), "completionDate");
 
     if (!ended)
-        return inquiry_finding(NULL);
+        return inquiry_finding(nullptr);
     json_set_integer(add_task(inquiry, last_reply(inquiry)), "ended", time_parse(ended));
     inquiry->conclude = conclude_level;
     return answer_with_roots(inquiry);
@@ -161,7 +161,8 @@ static void ended_task(struct engine *engine, json_object *question, engine_done
     struct inquiry *inquiry = inquiry_about(engine, question, done, arg);
 
     inquiry->kept = json_object_new_array();
-    inquiry_ask(inquiry, engine_path("/user-tasks/", json_object_get_string(question), ""), NULL);
+    inquiry_ask(inquiry, engine_path("/user-tasks/", json_object_get_string(question), ""),
+                nullptr);
     inquiry_run(inquiry, conclude_task);
 }
 

@@ -12,7 +12,7 @@ struct inquiry *inquiry_new(struct engine *engine, const struct command *command
 struct inquiry *inquiry_about(struct engine *engine, json_object *question, engine_done *done,
                               void *arg)
 {
-    struct inquiry *inquiry = inquiry_new(engine, NULL, done, arg);
+    struct inquiry *inquiry = inquiry_new(engine, nullptr, done, arg);
 
     inquiry->question = question;
     return inquiry;
@@ -53,7 +53,7 @@ static void send_next(struct inquiry *inquiry);
 static void on_reply(void *arg, const struct engine_reply *reply)
 {
     struct inquiry *inquiry = arg;
-    g_autoptr(json_object) conclusion = NULL;
+    g_autoptr(json_object) conclusion = nullptr;
 
     if (reply->verdict != VERDICT_OK) {
         inquiry->done(inquiry->arg, reply);
@@ -100,7 +100,7 @@ json_object *inquiry_finding(const char *key)
 
 json_object *inquiry_instance(const char *instance, bool ended)
 {
-    json_object *finding = inquiry_finding(instance && ended ? "ended" : NULL);
+    json_object *finding = inquiry_finding(instance && ended ? "ended" : nullptr);
 
     json_set_string(finding, "instance", instance);
     return finding;

@@ -6,7 +6,7 @@
 /* Without sign, point, exponent, or zeros at either end. */
 static char *significant_digits(const char *text)
 {
-    GString *digits = g_string_new(NULL);
+    GString *digits = g_string_new(nullptr);
 
     for (; *text && *text != 'e' && *text != 'E'; text++) {
         if (g_ascii_isdigit(*text) && (digits->len || *text != '0'))
@@ -23,7 +23,7 @@ static void print_shortest(char *text, size_t size, double value)
     /* Up to fifteen digits always survive, except in numbers too small to have full precision. */
     for (int decimals = isnormal(value) ? 14 : 0; decimals <= 16; decimals++) {
         snprintf(text, size, "%.*e", decimals, value);
-        if (g_ascii_strtod(text, NULL) == value)
+        if (g_ascii_strtod(text, nullptr) == value)
             return;
     }
 }
@@ -31,10 +31,10 @@ static void print_shortest(char *text, size_t size, double value)
 json_object *number_for_engine(json_object *number)
 {
     const char *text = json_text(number);
-    double value = g_ascii_strtod(text, NULL);
+    double value = g_ascii_strtod(text, nullptr);
     char shortest[32];
     g_autofree char *given = significant_digits(text);
-    g_autofree char *kept = NULL;
+    g_autofree char *kept = nullptr;
 
     print_shortest(shortest, sizeof shortest, value);
     kept = significant_digits(shortest);

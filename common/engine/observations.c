@@ -20,7 +20,7 @@ void observation_needs_list(struct engine_reply *reply, json_object *list)
 json_object *observation_refuse(struct inquiry *inquiry)
 {
     inquiry->done(inquiry->arg, &(struct engine_reply){VERDICT_REFUSED, ODD});
-    return NULL;
+    return nullptr;
 }
 
 bool observation_is_about(json_object *items, const char *field, json_object *ids)
@@ -129,7 +129,7 @@ static json_object *ask_for_places(struct inquiry *inquiry)
         search->ask_who_is_at(inquiry, json_member(inquiry->kept, "active"),
                               json_object_get_string(element));
     inquiry->conclude = conclude_places;
-    return json_length(elements) > 0 ? NULL : answer_with_places(inquiry);
+    return json_length(elements) > 0 ? nullptr : answer_with_places(inquiry);
 }
 
 static json_object *conclude_occupied(struct inquiry *inquiry)
@@ -158,7 +158,7 @@ json_object *observation_place(struct inquiry *inquiry, const struct element_sea
 {
     json_object *asked = list_under(notes(inquiry), "asked");
 
-    json_object_set_userdata(inquiry->kept, (void *)search, NULL);
+    json_object_set_userdata(inquiry->kept, (void *)search, nullptr);
     json_object_object_foreach (json_member(inquiry->kept, "definitions"), definition, unused) {
         if (!json_member(json_member(inquiry->question, "occupied"), definition)) {
             json_object_array_add(asked, json_object_new_string(definition));
@@ -166,5 +166,5 @@ json_object *observation_place(struct inquiry *inquiry, const struct element_sea
         }
     }
     inquiry->conclude = conclude_occupied;
-    return json_length(asked) > 0 ? NULL : ask_for_places(inquiry);
+    return json_length(asked) > 0 ? nullptr : ask_for_places(inquiry);
 }

@@ -51,7 +51,7 @@ static void finish(struct call *call, struct engine_reply *reply)
 
 static enum verdict classify_error(struct call *call, long status, struct engine_reply *reply)
 {
-    GString *summary = call->summary = g_string_new(NULL);
+    GString *summary = call->summary = g_string_new(nullptr);
     enum verdict verdict;
 
     g_string_printf(summary, "HTTP %ld", status);
@@ -83,15 +83,15 @@ static enum verdict classify_error(struct call *call, long status, struct engine
 /* One variable that is nested too deep must not make the jobs beside it unreadable. */
 static bool read_body(const struct call *call, const GString *text, json_object **body)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GString) pruned = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(GString) pruned = nullptr;
 
     if (text->len == 0 || json_parse(text->str, text->len, body, &error))
         return true;
     if (error->code != JSON_TOO_DEEP || !call->request.variables_level)
         return false;
     pruned = json_prune(text->str, call->request.variables_level);
-    return json_parse(pruned->str, pruned->len, body, NULL);
+    return json_parse(pruned->str, pruned->len, body, nullptr);
 }
 
 static void judge_answer(struct call *call, const struct http_reply *http,
@@ -145,7 +145,7 @@ static void on_authorized(void *arg, const struct credentials *credentials)
 {
     struct call *call = arg;
     const struct engine_request *request = &call->request;
-    g_autofree char *url = NULL;
+    g_autofree char *url = nullptr;
 
     if (credentials->problem) {
         finish(call, &(struct engine_reply){credentials->refused ? VERDICT_DENIED : VERDICT_AWAY,
@@ -153,14 +153,14 @@ static void on_authorized(void *arg, const struct credentials *credentials)
         return;
     }
     call->credentials = credentials->serial;
-    url = g_strconcat(call->engine->base_url, request->path, NULL);
+    url = g_strconcat(call->engine->base_url, request->path, nullptr);
     http_send(call->engine->http,
               &(struct http_request){
                   .method = or_else(request->method, "POST"),
                   .url = url,
                   .authorization = credentials->header,
                   .content_type = "application/json",
-                  .body = request->body ? json_text(request->body) : NULL,
+                  .body = request->body ? json_text(request->body) : nullptr,
                   .parts = request->parts,
                   .timeout = request->timeout ? request->timeout : call->engine->config->timeout,
                   .only_once = request->only_once,
@@ -212,14 +212,14 @@ void engine_refuse(struct engine *engine, const char *summary, engine_done *done
     struct call *call = g_new(struct call, 1);
 
     *call = (struct call){engine, .done = done, .arg = arg, .summary = g_string_new(summary)};
-    event_base_once(loop_base(), -1, EV_TIMEOUT, deliver_refusal, call, NULL);
+    event_base_once(loop_base(), -1, EV_TIMEOUT, deliver_refusal, call, nullptr);
 }
 
 char *engine_path(const char *prefix, const char *id, const char *suffix)
 {
     GString *path = g_string_new(prefix);
 
-    g_string_append_uri_escaped(path, id, NULL, FALSE);
+    g_string_append_uri_escaped(path, id, nullptr, FALSE);
     return g_string_free(g_string_append(path, suffix), FALSE);
 }
 
@@ -249,7 +249,7 @@ GArray *engine_parts(const char *file_part, const struct resource *resource)
 
 void engine_parts_add(GArray *parts, const char *name, const char *value)
 {
-    struct http_part field = {name, NULL, value, value ? strlen(value) : 0};
+    struct http_part field = {name, nullptr, value, value ? strlen(value) : 0};
 
     if (value)
         g_array_append_val(parts, field);

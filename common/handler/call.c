@@ -72,7 +72,7 @@ static bool add_value(struct call *call, const struct input *input, json_object 
     bool is_string = json_object_is_type(value, json_type_string);
 
     if (!value) {
-        add(call, NULL);
+        add(call, nullptr);
     } else if (input->kind == INPUT_JSON) {
         add(call, json_text(value));
     } else if (!is_string && input->kind == INPUT_BYTES) {
@@ -118,7 +118,7 @@ static void add_context(struct call *call, const struct signature *signature, co
 static bool name_operation(struct call *call, const struct job_config *config,
                            const struct job *job, GError **error)
 {
-    g_autoptr(GString) parts = g_string_new(NULL);
+    g_autoptr(GString) parts = g_string_new(nullptr);
 
     pg_array_append(parts, job->type);
     pg_array_append(parts, job->tenant);
@@ -175,8 +175,8 @@ static char *audit_context(const struct job_config *config, const struct job *jo
 {
     GString *context = g_string_sized_new(160);
 
-    pg_array_append(context, config->use == USE_JOB ? job->id : NULL);
-    pg_array_append(context, config->use == USE_JOB ? job->instance_id : NULL);
+    pg_array_append(context, config->use == USE_JOB ? job->id : nullptr);
+    pg_array_append(context, config->use == USE_JOB ? job->instance_id : nullptr);
     pg_array_append(context, job->element);
     pg_array_append(context, job->business_id);
     return g_string_free(context, FALSE);
@@ -206,19 +206,19 @@ bool call_bind(struct call *call, struct signature *signature, const struct job 
                GError **error)
 {
     return call_prepare(call, signature->config, job, error) &&
-           add_inputs(call, signature, job, call->variables, NULL, error);
+           add_inputs(call, signature, job, call->variables, nullptr, error);
 }
 
 bool call_bind_result(struct call *call, struct signature *signature, const struct job *job,
                       json_object *result, GError **error)
 {
-    g_autoptr(json_object) sent = NULL;
+    g_autoptr(json_object) sent = nullptr;
 
     if (!call_prepare(call, signature->config, job, error))
         return false;
     add(call, json_text(result));
     if (!signature->wants_result && !same(json_string(result, "kind"), "complete")) {
-        call->statement = signature_statement(signature, NULL);
+        call->statement = signature_statement(signature, nullptr);
         return true;
     }
     sent = call_named_variables(call, signature->config);

@@ -6,7 +6,7 @@
 
 static void set_nullable(json_object *object, const char *key, const char *value)
 {
-    json_object_object_add(object, key, value ? json_object_new_string(value) : NULL);
+    json_object_object_add(object, key, value ? json_object_new_string(value) : nullptr);
 }
 
 char *contract_header(json_object *headers, const char *name)
@@ -14,14 +14,14 @@ char *contract_header(json_object *headers, const char *name)
     g_autofree char *value =
         g_strdup(or_else(json_object_get_string(json_member(headers, name)), ""));
 
-    return *g_strstrip(value) ? g_steal_pointer(&value) : NULL;
+    return *g_strstrip(value) ? g_steal_pointer(&value) : nullptr;
 }
 
 /* A rebuilt engine hands out old ids again, so the id alone will not do. */
 static char *delivery_key(const struct job *job)
 {
     const char *ids[] = {job->engine, job->id, job->type, job->instance_id, job->business_key};
-    g_autoptr(GString) parts = g_string_new(NULL);
+    g_autoptr(GString) parts = g_string_new(nullptr);
 
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
         pg_array_append(parts, ids[i]);
@@ -110,7 +110,7 @@ static const char *read_id(json_object *answer, const char *key)
     const char *id = json_object_is_type(value, json_type_int) ? json_object_get_string(value)
                                                                : json_string(answer, key);
 
-    return id && *id ? id : NULL;
+    return id && *id ? id : nullptr;
 }
 
 static bool read_outcome(json_object *answer, json_object *result, GError **error)
@@ -145,8 +145,8 @@ json_object *contract_read_result(json_object *answer, GError **error)
 
     if (!id) {
         (void)fail(error, "it is not a JSON object with a taskId");
-        return NULL;
+        return nullptr;
     }
     json_set_string(result, "job_id", id);
-    return read_outcome(answer, result, error) ? g_steal_pointer(&result) : NULL;
+    return read_outcome(answer, result, error) ? g_steal_pointer(&result) : nullptr;
 }

@@ -20,10 +20,10 @@ static const struct rule {
     {"22", FAULT_INCIDENT, "bad data"},
     {SQLSTATE_ILLEGAL, FAULT_INCIDENT, "illegal transition"},
     {SQLSTATE_BAD_RESULT, FAULT_INCIDENT, "the result is not an outcome"},
-    {SQLSTATE_BAD_INPUT, FAULT_INCIDENT, NULL},
+    {SQLSTATE_BAD_INPUT, FAULT_INCIDENT, nullptr},
     {SQLSTATE_REJECT, FAULT_INCIDENT, "lockstep.reject"},
-    {SQLSTATE_POISON, FAULT_INCIDENT, NULL},
-    {SQLSTATE_FOREIGN, FAULT_INCIDENT, NULL},
+    {SQLSTATE_POISON, FAULT_INCIDENT, nullptr},
+    {SQLSTATE_FOREIGN, FAULT_INCIDENT, nullptr},
 
     {"42501", FAULT_CODE, "missing privilege"},
     {"42", FAULT_CODE, "the SQL does not fit the schema"},
@@ -34,7 +34,7 @@ static const struct rule {
     {"P0001", FAULT_RETRY, "raised by the handler"},
     {"P0002", FAULT_RETRY, "row not found"},
     {SQLSTATE_FAIL, FAULT_RETRY, "lockstep.fail"},
-    {"", FAULT_RETRY, NULL},
+    {"", FAULT_RETRY, nullptr},
 };
 
 static const struct rule *find_rule(const char *sqlstate)

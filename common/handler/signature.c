@@ -25,7 +25,7 @@ static const struct use {
     const char *context;
     const char *statement;
 } uses[USES] = {
-    [USE_JOB] = {"job", JOB_PARAMETERS + 5, NULL, RECORD_JOB("@ as r")},
+    [USE_JOB] = {"job", JOB_PARAMETERS + 5, nullptr, RECORD_JOB("@ as r")},
     /* clang-format off */
     [USE_EVENT] = {"event", EVENT_PARAMETERS + 3, "lockstep.event_context($1, $4)",
         "select lockstep.finish_event($1, $4, outcome, message), outcome, null, null, null, notes "
@@ -42,7 +42,7 @@ static const struct use {
 };
 
 static const struct use applying = {
-    "apply", JOB_PARAMETERS + 6, NULL,
+    "apply", JOB_PARAMETERS + 6, nullptr,
     RECORD_JOB("pg_catalog.jsonb_populate_record(null::lockstep.outcome, $19) as given, @ as r")};
 
 #define GIVEN_RESULT "null, given.kind, given.variables, given.error_code, given.message"
@@ -92,7 +92,7 @@ struct signature *signature_new(const struct job_config *config, const char *des
 
     if (!inputs) {
         (void)fail(error, "%s", or_else(json_string(parsed, "problem"), "it cannot be described"));
-        return NULL;
+        return nullptr;
     }
     signature = g_new0(struct signature, 1);
     signature->config = config;
@@ -169,7 +169,7 @@ json_object *signature_variables(const struct signature *signature)
 {
     g_autoptr(json_object) names = json_object_new_array();
 
-    return signature_add_variables(signature, names) ? g_steal_pointer(&names) : NULL;
+    return signature_add_variables(signature, names) ? g_steal_pointer(&names) : nullptr;
 }
 
 static void append_arguments(GString *sql, const struct signature *signature, const char *given)

@@ -61,7 +61,7 @@ static void set_security(CURL *easy, const struct transport_config *settings)
 {
     if (settings->ca_file) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)nullptr);
         curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, settings->ca_file);
     }
     curl_easy_setopt(easy, CURLOPT_SSLCERT, settings->cert_file);
@@ -100,7 +100,8 @@ static struct transfer *transfer_new(const struct http_client *client)
 
 static void add_header(struct transfer *transfer, const char *name, const char *value)
 {
-    g_autofree char *line = value ? g_strconcat(name, ":", *value ? " " : "", value, NULL) : NULL;
+    g_autofree char *line =
+        value ? g_strconcat(name, ":", *value ? " " : "", value, nullptr) : nullptr;
 
     if (line)
         transfer->headers = curl_slist_append(transfer->headers, line);
@@ -132,7 +133,7 @@ static void set_body(struct transfer *transfer, const struct http_request *reque
         transfer->unread = or_else(request->body, "");
         transfer->unread_length = strlen(transfer->unread);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, (long)transfer->unread_length);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->only_once ? NULL : transfer->unread);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->only_once ? nullptr : transfer->unread);
         add_header(transfer, "Content-Type", or_else(request->content_type, ""));
     }
 }
@@ -146,7 +147,7 @@ struct transfer *http_send(struct http_client *client, const struct http_request
 
     transfer->done = done;
     transfer->arg = arg;
-    transfer->reply = g_string_new(NULL);
+    transfer->reply = g_string_new(nullptr);
     transfer->too_large = false;
     set_body(transfer, request);
     add_header(transfer, "Authorization", request->authorization);
@@ -195,7 +196,7 @@ static void finish(struct http_client *client, struct transfer *transfer, CURLco
     curl_multi_remove_handle(client->multi, transfer->easy);
     curl_slist_free_all(g_steal_pointer(&transfer->headers));
     if (transfer->mime) {
-        curl_easy_setopt(transfer->easy, CURLOPT_MIMEPOST, NULL);
+        curl_easy_setopt(transfer->easy, CURLOPT_MIMEPOST, (curl_mime *)nullptr);
         curl_mime_free(g_steal_pointer(&transfer->mime));
     }
     g_ptr_array_add(client->spare, transfer);
@@ -214,7 +215,7 @@ static void act(struct http_client *client, curl_socket_t socket, int events)
 
     curl_multi_socket_action(client->multi, socket, events, &count);
     while ((message = curl_multi_info_read(client->multi, &count))) {
-        char *transfer = NULL;
+        char *transfer = nullptr;
 
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
         finish(client, (struct transfer *)transfer, message->data.result);
@@ -236,13 +237,13 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *arg, v
 {
     struct http_client *client = arg;
     int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
-    struct event *event = NULL;
+    struct event *event = nullptr;
 
     if (watched)
         event_free(watched);
     if (what != CURL_POLL_REMOVE) {
         event = event_new(loop_base(), socket, (short)(events | EV_PERSIST), on_socket, client);
-        event_add(event, NULL);
+        event_add(event, nullptr);
     }
     curl_multi_assign(client->multi, socket, event);
     return 0;

@@ -55,7 +55,7 @@ static int bind_to(const struct addrinfo *found)
 bool listener_open(const char *address, const char *setting, int *fd, GError **error)
 {
     const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-    g_autofree char *host = NULL;
+    g_autofree char *host = nullptr;
     struct addrinfo *found;
     const char *problem;
     uint16_t port = 0;

@@ -35,11 +35,11 @@ char *webhook_sign(const char *secret, const char *id, const char *timestamp, co
 {
     const char *encoded_key = without_prefix(secret);
     g_autofree char *padding = g_strnfill((4 - strlen(encoded_key) % 4) % 4, '=');
-    g_autofree char *padded = g_strconcat(encoded_key, padding, NULL);
-    g_autofree char *prefix = g_strjoin(".", id, timestamp, "", NULL);
+    g_autofree char *padded = g_strconcat(encoded_key, padding, nullptr);
+    g_autofree char *prefix = g_strjoin(".", id, timestamp, "", nullptr);
     gsize key_length;
     g_autofree guchar *key = g_base64_decode(padded, &key_length);
     g_autofree char *digest = hmac_sign(key, key_length, prefix, body, length, AS_BASE64);
 
-    return g_strconcat("v1,", digest, NULL);
+    return g_strconcat("v1,", digest, nullptr);
 }

@@ -7,7 +7,7 @@ const char *traceparent_checked(const char *text)
 
     for (size_t i = 0; at && i < G_N_ELEMENTS(digits); i++) {
         if (strspn(at, "0123456789abcdef") != digits[i] || at[digits[i]] != (i < 3 ? '-' : '\0'))
-            return NULL;
+            return nullptr;
         at += digits[i] + 1;
     }
     return text;

@@ -7,10 +7,11 @@ struct transfer *webhook_post(struct http_client *client, const struct webhook *
                               http_done *done, void *arg)
 {
     const char *now = NUMBER(g_get_real_time() / G_USEC_PER_SEC), *body = webhook->body;
-    g_autofree char *bearer = webhook->token ? g_strconcat("Bearer ", webhook->token, NULL) : NULL;
+    g_autofree char *bearer =
+        webhook->token ? g_strconcat("Bearer ", webhook->token, nullptr) : nullptr;
     g_autofree char *signature =
         webhook->secret ? webhook_sign(webhook->secret, webhook->id, now, body, strlen(body))
-                        : NULL;
+                        : nullptr;
     const struct http_header headers[] = {
         {"Idempotency-Key", webhook->idempotency_key},
         {"traceparent", webhook->traceparent},
@@ -19,7 +20,7 @@ struct transfer *webhook_post(struct http_client *client, const struct webhook *
         {"webhook-signature", signature},
         webhook->more[0],
         webhook->more[1],
-        {NULL},
+        {nullptr},
     };
 
     return http_send(client,

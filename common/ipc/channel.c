@@ -39,7 +39,7 @@ static void buffer_compact(struct buffer *buffer)
     /* Give back the memory of a rare large frame. */
     if (buffer->bytes->len == 0 && buffer->bytes->allocated_len > MIB) {
         g_string_free(buffer->bytes, TRUE);
-        buffer->bytes = g_string_new(NULL);
+        buffer->bytes = g_string_new(nullptr);
     }
 }
 
@@ -59,7 +59,7 @@ void channel_flush(struct channel *channel)
     else if (errno != EAGAIN && errno != EINTR)
         out->done = out->bytes->len; /* reading will find the peer gone */
     if (out->done < out->bytes->len)
-        event_add(&channel->writable, NULL);
+        event_add(&channel->writable, nullptr);
     buffer_compact(out);
 }
 
@@ -164,7 +164,7 @@ static void close_with(struct channel *channel, const char *problem)
 /* Reads once and handles what came. Returns whether the channel is still open. */
 static bool receive(struct channel *channel, bool close_when_empty)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     GString *in = channel->in.bytes;
     size_t had = in->len;
     ssize_t got;
@@ -176,7 +176,7 @@ static bool receive(struct channel *channel, bool close_when_empty)
         return true;
     if (got > 0 && handle_frames(channel, &error))
         return true;
-    close_with(channel, error ? error->message : NULL);
+    close_with(channel, error ? error->message : nullptr);
     return false;
 }
 
@@ -198,11 +198,11 @@ struct channel *channel_new(int fd, const struct channel_handlers *handlers, voi
     channel->fd = fd;
     channel->handlers = handlers;
     channel->arg = arg;
-    channel->in.bytes = g_string_new(NULL);
-    channel->out.bytes = g_string_new(NULL);
+    channel->in.bytes = g_string_new(nullptr);
+    channel->out.bytes = g_string_new(nullptr);
     event_assign(&channel->readable, loop_base(), fd, EV_READ | EV_PERSIST, on_readable, channel);
     event_assign(&channel->writable, loop_base(), fd, EV_WRITE, on_writable, channel);
-    event_add(&channel->readable, NULL);
+    event_add(&channel->readable, nullptr);
     timer_init(&channel->patience, on_patience, channel);
     channel_send(channel, MESSAGE_HELLO, &(struct hello){FRAME_VERSION});
     return channel;

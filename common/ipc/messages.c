@@ -107,8 +107,9 @@ void message_pack(msgpack_packer *packer, enum message_type type, const void *bo
 {
     msgpack_pack_array(packer, 1 + count_fields(type));
     msgpack_pack_int(packer, (int)type);
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): every type has a layout. */
     for (const struct field *field = layouts[type].fields; field->kind != END; field++) {
-        const char *text = field->kind == INTEGER ? NULL : *text_at(body, field);
+        const char *text = field->kind == INTEGER ? nullptr : *text_at(body, field);
 
         if (field->kind == INTEGER) {
             msgpack_pack_int64(packer, *integer_at(body, field));
@@ -131,7 +132,7 @@ static bool unpack_field(const msgpack_object *value, const struct field *field,
                (value->type == MSGPACK_OBJECT_POSITIVE_INTEGER && value->via.u64 <= INT64_MAX);
     }
     if (value->type != MSGPACK_OBJECT_STR) {
-        *text_at(body, field) = NULL;
+        *text_at(body, field) = nullptr;
         return value->type == MSGPACK_OBJECT_NIL && field->kind == OPTIONAL_TEXT;
     }
     *text_at(body, field) = value->via.str.ptr;
@@ -149,7 +150,7 @@ bool message_unpack(const char *bytes, size_t length, enum message_type *type,
     if (!zone)
         zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     msgpack_zone_clear(zone);
-    if (msgpack_unpack(bytes, length, NULL, zone, &root) != MSGPACK_UNPACK_SUCCESS ||
+    if (msgpack_unpack(bytes, length, nullptr, zone, &root) != MSGPACK_UNPACK_SUCCESS ||
         root.type != MSGPACK_OBJECT_ARRAY || root.via.array.size == 0)
         return fail(error, "a frame is not one msgpack array");
     items = root.via.array.ptr;

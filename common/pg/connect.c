@@ -11,7 +11,7 @@ static void drop_notice(void *arg, const PGresult *notice)
 
 PGconn *pg_connect(const struct database_config *database, const char *program, GError **error)
 {
-    return pg_connect_with(database, program, NULL, error);
+    return pg_connect_with(database, program, nullptr, error);
 }
 
 PGconn *pg_connect_with(const struct database_config *database, const char *program,
@@ -31,9 +31,9 @@ PGconn *pg_connect_with(const struct database_config *database, const char *prog
         {"client_encoding", "UTF8"},
         {"options", options},
     };
-    const char *keys[G_N_ELEMENTS(settings) + 1] = {0}, *values[G_N_ELEMENTS(settings) + 1] = {0};
-    g_autoptr(PGconn) connection = NULL;
-    g_autofree char *reason = NULL;
+    const char *keys[G_N_ELEMENTS(settings) + 1] = {}, *values[G_N_ELEMENTS(settings) + 1] = {};
+    g_autoptr(PGconn) connection = nullptr;
+    g_autofree char *reason = nullptr;
 
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
         keys[i] = settings[i][0];
@@ -45,9 +45,9 @@ PGconn *pg_connect_with(const struct database_config *database, const char *prog
     } else if (PQserverVersion(connection) < OLDEST_SERVER) {
         reason = g_strdup("Lockstep needs PostgreSQL 14 or later");
     } else {
-        PQsetNoticeReceiver(connection, drop_notice, NULL);
+        PQsetNoticeReceiver(connection, drop_notice, nullptr);
         return g_steal_pointer(&connection);
     }
     (void)fail(error, "%s", reason);
-    return NULL;
+    return nullptr;
 }

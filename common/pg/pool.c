@@ -92,7 +92,7 @@ static void on_greeting(void *arg, const struct pg_reply *reply)
 {
     struct pg_pool *pool = arg;
     struct pg_session *session = g_steal_pointer(&pool->newcomer);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     enum health_state state;
 
     pool->opening = false;
@@ -107,16 +107,16 @@ static void on_greeting(void *arg, const struct pg_reply *reply)
         go_down(pool, state, error->message);
         return;
     }
-    pg_session_greeted(session, reply->result, pool->options != NULL);
+    pg_session_greeted(session, reply->result, pool->options != nullptr);
     if (!pg_session_is_direct(session))
         g_clear_pointer(&pool->options, g_free);
     else if (pool->presets && !pool->options)
-        pool->options = g_strjoin(" ", pg_session_options(session), pool->presets, NULL);
+        pool->options = g_strjoin(" ", pg_session_options(session), pool->presets, nullptr);
     pg_session_on_notification(session, pool->notified);
     g_ptr_array_add(pool->sessions, session);
-    health_set(&pool->health, HEALTH_UP, NULL);
+    health_set(&pool->health, HEALTH_UP, nullptr);
     if (pool->notified)
-        pool->notified(NULL);
+        pool->notified(nullptr);
     pg_pool_give(pool, session);
     grow(pool);
 }
@@ -141,7 +141,7 @@ static void on_connected(void *arg)
         return;
     }
     pool->newcomer = pg_session_new(g_steal_pointer(&pool->connection), drop_session, pool);
-    pg_query(pool->newcomer, &greeting, 0, NULL);
+    pg_query(pool->newcomer, &greeting, 0, nullptr);
     pg_commit(pool->newcomer, pool->config->database.connect_timeout, on_greeting, pool);
 }
 

@@ -70,10 +70,10 @@ static void finish(struct pg_session *session, enum pg_status status)
     pg_done *done = session->done;
 
     timer_stop(&session->deadline);
-    session->done = NULL;
+    session->done = nullptr;
     session->cleaning = false;
     done(session->arg,
-         &(struct pg_reply){status, error ? error : rows, status == PG_LOST ? NULL : earlier});
+         &(struct pg_reply){status, error ? error : rows, status == PG_LOST ? nullptr : earlier});
 }
 
 static void on_deadline(void *arg)
@@ -98,7 +98,7 @@ static void flush(struct pg_session *session)
 
     check(session, unsent >= 0);
     if (unsent > 0)
-        event_add(&session->writable, NULL);
+        event_add(&session->writable, nullptr);
 }
 
 static void on_writable(evutil_socket_t fd, short events, void *arg)
@@ -114,8 +114,9 @@ static void expect(struct pg_session *session, int sent, struct step step)
 
 static void send_plain(struct pg_session *session, const char *sql)
 {
-    expect(session, PQsendQueryParams(session->connection, sql, 0, NULL, NULL, NULL, NULL, 0),
-           (struct step){0});
+    expect(session,
+           PQsendQueryParams(session->connection, sql, 0, nullptr, nullptr, nullptr, nullptr, 0),
+           (struct step){});
 }
 
 static void send_sync(struct pg_session *session)
@@ -133,7 +134,8 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
 
     if (!session->direct) {
         expect(session,
-               PQsendQueryParams(connection, statement->sql, count, NULL, values, NULL, NULL, 0),
+               PQsendQueryParams(connection, statement->sql, count, nullptr, values, nullptr,
+                                 nullptr, 0),
                step);
         return;
     }
@@ -141,9 +143,10 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
         statement->id = ++last_id;
     text_number(name, statement->id);
     if (g_hash_table_add(session->prepared, GUINT_TO_POINTER(statement->id)))
-        expect(session, PQsendPrepare(connection, name, statement->sql, count, NULL),
+        expect(session, PQsendPrepare(connection, name, statement->sql, count, nullptr),
                (struct step){.prepares = statement->id});
-    expect(session, PQsendQueryPrepared(connection, name, count, values, NULL, NULL, 0), step);
+    expect(session, PQsendQueryPrepared(connection, name, count, values, nullptr, nullptr, 0),
+           step);
     if (g_hash_table_size(session->prepared) > MOST_PREPARED)
         pg_session_retire(session, "it holds too many prepared statements");
 }
@@ -151,7 +154,7 @@ static void send_statement(struct pg_session *session, struct pg_statement *stat
 static void open_block(struct pg_session *session, struct pg_statement *how)
 {
     session->in_block = true;
-    send_statement(session, how, 0, NULL, (struct step){0});
+    send_statement(session, how, 0, nullptr, (struct step){});
     /* A pooler takes a job's RESET ALL for the client's wish, and keeps to it. */
     if (!same(PQparameterStatus(session->connection, "client_encoding"), "UTF8"))
         send_plain(session, "set client_encoding = 'UTF8'");
@@ -162,7 +165,7 @@ static void close_block(struct pg_session *session, struct step step)
     static struct pg_statement commit = {"commit"};
 
     if (session->in_block)
-        send_statement(session, &commit, 0, NULL, step);
+        send_statement(session, &commit, 0, nullptr, step);
     session->in_block = false;
 }
 
@@ -193,7 +196,7 @@ static void add_statement(struct pg_session *session, struct pg_statement *state
 void pg_execute(struct pg_session *session, struct pg_statement *statement, int count,
                 const char *const *values)
 {
-    add_statement(session, statement, count, values, (struct step){0});
+    add_statement(session, statement, count, values, (struct step){});
 }
 
 void pg_query(struct pg_session *session, struct pg_statement *statement, int count,
@@ -208,7 +211,7 @@ void pg_commit(struct pg_session *session, int64_t deadline, pg_done *done, void
     session->arg = arg;
     if (!session->broken)
         timer_start(&session->deadline, deadline);
-    close_block(session, (struct step){0});
+    close_block(session, (struct step){});
     send_sync(session);
 }
 
@@ -254,7 +257,7 @@ static void on_result(struct pg_session *session, PGresult *result)
 {
     ExecStatusType status = PQresultStatus(result);
     bool good = status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
-    struct step step = {0};
+    struct step step = {};
 
     /* An error at commit comes after the last step's result. */
     if (session->answered < session->steps->len)
@@ -281,7 +284,7 @@ static void take_notifications(struct pg_session *session)
     while ((notification = PQnotifies(session->connection))) {
         PQfreemem(notification);
         if (session->notified)
-            session->notified(NULL);
+            session->notified(nullptr);
     }
 }
 
@@ -326,12 +329,12 @@ struct pg_session *pg_session_new(PGconn *connection, void (*lost)(void *, struc
     session->connection = connection;
     session->lost = lost;
     session->lost_arg = arg;
-    session->prepared = g_hash_table_new(NULL, NULL);
+    session->prepared = g_hash_table_new(nullptr, nullptr);
     session->steps = g_array_new(FALSE, FALSE, sizeof(struct step));
     timer_init(&session->deadline, on_deadline, session);
     event_assign(&session->readable, loop_base(), fd, EV_READ | EV_PERSIST, on_readable, session);
     event_assign(&session->writable, loop_base(), fd, EV_WRITE, on_writable, session);
-    event_add(&session->readable, NULL);
+    event_add(&session->readable, nullptr);
     PQsetNoticeReceiver(connection, on_notice, session);
     check(session, PQsetnonblocking(connection, 1) == 0 && PQenterPipelineMode(connection));
     return session;

@@ -2,12 +2,12 @@
 
 const char *pg_value(const PGresult *result, int row, int column)
 {
-    return PQgetisnull(result, row, column) ? NULL : PQgetvalue(result, row, column);
+    return PQgetisnull(result, row, column) ? nullptr : PQgetvalue(result, row, column);
 }
 
 int64_t pg_integer(const PGresult *result, int row, int column)
 {
-    return g_ascii_strtoll(or_else(pg_value(result, row, column), "0"), NULL, 10);
+    return g_ascii_strtoll(or_else(pg_value(result, row, column), "0"), nullptr, 10);
 }
 
 const char *pg_sqlstate(const PGresult *result)

@@ -6,7 +6,7 @@ static bool add_roots(const struct invocation *invocation, struct engine *engine
                       json_object *instances, GError **error)
 {
     json_object *question = json_object_new_object(), *instance;
-    g_autoptr(json_object) roots = NULL;
+    g_autoptr(json_object) roots = nullptr;
 
     json_set_string(question, "process", invocation->arguments[0]);
     json_set_string(question, "variable", invocation->variable);
@@ -19,12 +19,13 @@ static bool add_roots(const struct invocation *invocation, struct engine *engine
         json_set_string(instance, "engine", engine->config->name);
         json_object_array_add(instances, json_object_get(instance));
     }
-    return roots != NULL;
+    return roots != nullptr;
 }
 
 static bool report(const struct invocation *invocation, json_object *rows, GError **error)
 {
-    static const char *const columns[] = {"engine", "instance_id", "business_id", "result", NULL};
+    static const char *const columns[] = {"engine", "instance_id", "business_id", "result",
+                                          nullptr};
     size_t left = json_length(rows);
 
     if (left == 0 && !invocation->json) {
@@ -41,8 +42,8 @@ bool command_adopt(const struct invocation *invocation, GError **error)
         "select to_jsonb(a) from lockstep.adopt($3, $4, " OPERATOR_AND_REASON ") as a";
     const char *process = invocation->arguments[0];
     g_autoptr(GPtrArray) engines = engines_named(invocation->config, invocation->engine, error);
-    g_autoptr(PGconn) connection = engines ? database_open(invocation->config, error) : NULL;
-    g_autoptr(json_object) instances = json_object_new_array(), rows = NULL;
+    g_autoptr(PGconn) connection = engines ? database_open(invocation->config, error) : nullptr;
+    g_autoptr(json_object) instances = json_object_new_array(), rows = nullptr;
     struct engine *engine;
 
     if (!connection)

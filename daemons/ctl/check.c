@@ -24,7 +24,7 @@ static void note(struct checker *checker, const char *result, const char *subjec
                  const char *format, ...)
 {
     json_object *row;
-    g_autofree char *detail = NULL;
+    g_autofree char *detail = nullptr;
     va_list arguments;
 
     va_start(arguments, format);
@@ -57,10 +57,10 @@ static void check_secret_mode(struct checker *checker, const struct entry *entry
 
 static void check_program(struct checker *checker, const struct job_config *job)
 {
-    g_auto(GStrv) words = NULL;
-    g_autofree char *path = NULL;
+    g_auto(GStrv) words = nullptr;
+    g_autofree char *path = nullptr;
 
-    if (!job->exec || !g_shell_parse_argv(job->exec, NULL, &words, NULL) ||
+    if (!job->exec || !g_shell_parse_argv(job->exec, nullptr, &words, nullptr) ||
         !g_path_is_absolute(words[0]))
         return;
     path = g_find_program_in_path(words[0]);
@@ -95,8 +95,8 @@ static void check_server(struct checker *checker, PGconn *connection)
         "case when not rolsuper then nullif(rolconnlimit, -1) end, "
         "case when not rolsuper then nullif(datconnlimit, -1) end) "
         "from pg_roles, pg_database where rolname = session_user and datname = current_database()";
-    g_autoptr(GError) error = NULL;
-    g_autoptr(PGresult) row = database_query(connection, sql, 0, NULL, &error);
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(PGresult) row = database_query(connection, sql, 0, nullptr, &error);
     int64_t needed = checker->config->database.pool + 1 +
                      2 * (int64_t)config_needs(checker->config, ROLE_INBOX) + 2;
 
@@ -121,14 +121,14 @@ static bool check_shadowing(PGconn *connection, const struct job_config *job, GE
 {
     g_autoptr(PGresult) rows =
         database_query(connection, "select lockstep.shadowed_arguments($1)", 1, &job->sql, error);
-    const char *name = rows && PQntuples(rows) > 0 ? pg_value(rows, 0, 0) : NULL;
+    const char *name = rows && PQntuples(rows) > 0 ? pg_value(rows, 0, 0) : nullptr;
 
     if (name)
         return fail(error,
                     "the argument %s of %s is named like the column it is compared with, so the "
                     "column is compared with itself; call it p_%s",
                     name, job->sql, name);
-    return rows != NULL;
+    return rows != nullptr;
 }
 
 /* The server reads the whole call, and runs nothing. */
@@ -137,9 +137,9 @@ static bool check_call(PGconn *connection, struct signature *signature, GError *
     g_autofree char *all = g_strnfill(signature->input_count, '+');
     const char *sql = signature_statement(signature, all)->sql;
     g_autoptr(PGresult) result =
-        database_result(connection, PQprepare(connection, "", sql, 0, NULL), error);
+        database_result(connection, PQprepare(connection, "", sql, 0, nullptr), error);
 
-    return result != NULL;
+    return result != nullptr;
 }
 
 static const char *handler_name(const struct job_config *job)
@@ -152,9 +152,9 @@ static const char *handler_name(const struct job_config *job)
 static void check_job(struct checker *checker, PGconn *connection, const struct job_config *job)
 {
     const char *subject = job->title;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(signature_t) signature = handler_read(connection, job, &error);
-    g_autoptr(json_object) variables = signature ? signature_variables(signature) : NULL;
+    g_autoptr(json_object) variables = signature ? signature_variables(signature) : nullptr;
 
     if (signature && check_shadowing(connection, job, &error) &&
         check_call(connection, signature, &error))
@@ -169,8 +169,8 @@ static void check_job(struct checker *checker, PGconn *connection, const struct 
 static void check_query(struct checker *checker, PGconn *connection, const char *kind,
                         const char *name, const char *writer, const char *const values[3])
 {
-    g_autofree char *subject = g_strjoin(" ", kind, name, NULL);
-    g_autoptr(GError) error = NULL;
+    g_autofree char *subject = g_strjoin(" ", kind, name, nullptr);
+    g_autoptr(GError) error = nullptr;
     g_autoptr(PGresult) query =
         database_query(connection, writer, values[1] ? 3 : 1, values, &error);
 
@@ -202,7 +202,7 @@ static void check_roles(struct checker *checker, PGconn *connection)
         database_query(connection,
                        "select from pg_roles where rolname in ('lockstep_app', 'lockstep_reader') "
                        "having count(*) < 2",
-                       0, NULL, NULL);
+                       0, nullptr, nullptr);
 
     if (missing && PQntuples(missing) > 0)
         note(checker, OK, "roles",
@@ -212,7 +212,7 @@ static void check_roles(struct checker *checker, PGconn *connection)
 
 static void check_database(struct checker *checker)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(PGconn) connection = database_connect(checker->config, &error);
     const struct job_config *job;
 
@@ -236,9 +236,9 @@ static void check_database(struct checker *checker)
 
 static void check_engine(struct checker *checker, const struct engine_config *config)
 {
-    g_autofree char *subject = g_strconcat("engine ", config->name, NULL);
+    g_autofree char *subject = g_strconcat("engine ", config->name, nullptr);
     struct engine *engine = engine_for(config);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (engine_check(engine, &error))
         note(checker, OK, subject, "%s answers%s%s", engine->base_url,

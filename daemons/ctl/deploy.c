@@ -10,7 +10,7 @@ static struct engine *choose_engine(const struct invocation *invocation, GError 
 
     if (engines && engines->len > 1)
         (void)fail(error, "the config has several engines: choose with --engine");
-    return engines && engines->len == 1 ? engines->pdata[0] : NULL;
+    return engines && engines->len == 1 ? engines->pdata[0] : nullptr;
 }
 
 static void resource_clear(void *arg)
@@ -69,7 +69,7 @@ bool command_deploy(const struct invocation *invocation, GError **error)
     if (!engine_check(engine, error))
         return false;
     for (unsigned i = 0; i < resources->len; i++) {
-        struct exchange exchange = {0};
+        struct exchange exchange = {};
         json_object *processes;
 
         engine->dialect->deploy(engine, &g_array_index(resources, struct resource, i),

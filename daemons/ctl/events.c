@@ -66,7 +66,7 @@ static bool has_filter(const struct invocation *invocation)
 /* A condition that follows from the filters, and spares a look at every finished event. */
 static const char *shortcut(const struct box *box, const struct invocation *invocation)
 {
-    static const char *const unfinished[] = {"pending", "waiting", "dead", NULL};
+    static const char *const unfinished[] = {"pending", "waiting", "dead", nullptr};
 
     if (invocation->business_id)
         return box->of_business_id;
@@ -83,7 +83,7 @@ static bool list(const struct box *box, const struct invocation *invocation, GEr
     g_autofree char *chosen =
         box == &outbox ? g_strdup_printf("id = any (array(select id " LISTED "))", box->name,
                                          box->filter, box->id, box->id_type, condition)
-                       : NULL;
+                       : nullptr;
     g_autofree char *sql = g_strdup_printf(LIST, box->name, box->filter, box->id, box->id_type,
                                            or_else(chosen, condition), box->explain);
     const char *values[] = {invocation->all || has_filter(invocation) ? "t" : "f",
@@ -91,16 +91,17 @@ static bool list(const struct box *box, const struct invocation *invocation, GEr
                             invocation->status,
                             invocation->business_id,
                             or_else(invocation->key, invocation->source),
-                            NULL};
+                            nullptr};
     g_autoptr(PGconn) connection = check_status(box->statuses, invocation->status, error)
                                        ? database_open_to_read(invocation->config, error)
-                                       : NULL;
+                                       : nullptr;
     g_autoptr(json_object) events =
-        connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
+        connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error)
+                   : nullptr;
 
     if (events)
         output_rows(events, invocation->json, box->listed);
-    return events != NULL;
+    return events != nullptr;
 }
 
 static bool check_repair(const struct box *box, const struct invocation *invocation, GError **error)
@@ -126,10 +127,10 @@ static bool repair(const struct box *box, const struct invocation *invocation, c
     const char *values[] = {invocation->status, invocation->business_id,
                             or_else(invocation->key, invocation->source), ids, action};
     g_autoptr(PGconn) connection =
-        check_repair(box, invocation, error) ? database_open(invocation->config, error) : NULL;
+        check_repair(box, invocation, error) ? database_open(invocation->config, error) : nullptr;
     g_autoptr(json_object) events =
         connection ? repair_run(invocation, connection, sql, G_N_ELEMENTS(values), values, error)
-                   : NULL;
+                   : nullptr;
 
     return events && repair_judge(repair_print(invocation, events, action, box->repaired), named,
                                   "event", error);

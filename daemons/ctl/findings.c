@@ -20,10 +20,10 @@ static json_object *read_findings(const struct invocation *invocation, PGconn *c
         "or status = $1) and ($2::text is null or kind = $2) and ($3::text is null "
         "or business_id = $3) and ($4 or resolved_at is null) order by status = 'resolved', "
         "status <> 'open', severity <> 'critical', id desc limit $5) as f order by id";
-    const char *values[] = {
-        invocation->status, invocation->kind, invocation->business_id,
-        (invocation->status ? same(invocation->status, "resolved") : invocation->all) ? "t" : "f",
-        NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
+    bool resolved_too = invocation->status ? same(invocation->status, "resolved") : invocation->all;
+    const char *values[] = {invocation->status, invocation->kind, invocation->business_id,
+                            resolved_too ? "t" : "f",
+                            NUMBER(invocation->limit ? invocation->limit : DEFAULT_LIMIT)};
 
     return database_objects(connection, sql, G_N_ELEMENTS(values), values, error);
 }
@@ -52,16 +52,16 @@ static void print_findings(json_object *findings)
 
 bool command_findings(const struct invocation *invocation, GError **error)
 {
-    static const char *const statuses[] = {"open", "acknowledged", "resolved", NULL};
+    static const char *const statuses[] = {"open", "acknowledged", "resolved", nullptr};
     g_autoptr(PGconn) connection = check_status(statuses, invocation->status, error)
                                        ? database_open_to_read(invocation->config, error)
-                                       : NULL;
+                                       : nullptr;
     g_autoptr(json_object) findings =
-        connection ? read_findings(invocation, connection, error) : NULL;
+        connection ? read_findings(invocation, connection, error) : nullptr;
 
     if (findings)
         (invocation->json ? output_json : print_findings)(findings);
-    return findings != NULL;
+    return findings != nullptr;
 }
 
 bool command_findings_ack(const struct invocation *invocation, GError **error)
@@ -73,15 +73,15 @@ bool command_findings_ack(const struct invocation *invocation, GError **error)
         "or kind = $4) and ($5::text is null or business_id = $5) order by id) "
         "select to_jsonb(f) || to_jsonb(r) from chosen, lateral (select "
         "lockstep.finding_repair('ack', f, " OPERATOR_AND_REASON ") as refusal) as r";
-    static const char *const columns[] = {"id", "kind", "business_id", "status", "result", NULL};
+    static const char *const columns[] = {"id", "kind", "business_id", "status", "result", nullptr};
     size_t named = g_strv_length(invocation->arguments);
     g_autofree char *ids = repair_ids(invocation, named);
     const char *values[] = {ids, invocation->kind, invocation->business_id};
-    g_autoptr(PGconn) connection = NULL;
-    g_autoptr(json_object) rows = NULL;
+    g_autoptr(PGconn) connection = nullptr;
+    g_autoptr(json_object) rows = nullptr;
 
     for (char **id = invocation->arguments; *id; id++) {
-        if (!g_ascii_string_to_signed(*id, 10, 1, G_MAXINT64, NULL, NULL))
+        if (!g_ascii_string_to_signed(*id, 10, 1, G_MAXINT64, nullptr, nullptr))
             return fail(error, "%s is not a finding's number", *id);
     }
     if (!ids && !invocation->kind && !invocation->business_id)
@@ -98,34 +98,34 @@ bool command_findings_ack(const struct invocation *invocation, GError **error)
 static json_object *await_pass(PGconn *connection, GError **error)
 {
     g_autoptr(PGresult) wanted =
-        database_query(connection, "select lockstep.request_pass()", 0, NULL, error);
+        database_query(connection, "select lockstep.request_pass()", 0, nullptr, error);
     int64_t last_sign = g_get_monotonic_time();
 
     while (wanted) {
         g_autoptr(json_object) rows = database_objects(
-            connection, "select to_jsonb(r) from lockstep.reconciliation r", 0, NULL, error);
+            connection, "select to_jsonb(r) from lockstep.reconciliation r", 0, nullptr, error);
         json_object *state = json_item(rows, 0);
 
         if (!rows)
-            return NULL;
+            return nullptr;
         if (json_integer(state, "finished_pass") >= pg_integer(wanted, 0, 0))
             return json_object_get(state);
         if (json_flag(state, "running"))
             last_sign = g_get_monotonic_time();
         if ((g_get_monotonic_time() - last_sign) / 1000 > TAKE_UP) {
             (void)fail(error, "no reconciler has begun a pass\nhint: is lockstepd running?");
-            return NULL;
+            return nullptr;
         }
         g_usleep(POLL_US);
     }
-    return NULL;
+    return nullptr;
 }
 
 bool command_reconcile(const struct invocation *invocation, GError **error)
 {
     g_autoptr(PGconn) connection = database_open(invocation->config, error);
-    g_autoptr(json_object) pass = connection ? await_pass(connection, error) : NULL;
-    json_object *findings = pass ? read_findings(invocation, connection, error) : NULL;
+    g_autoptr(json_object) pass = connection ? await_pass(connection, error) : nullptr;
+    json_object *findings = pass ? read_findings(invocation, connection, error) : nullptr;
 
     if (!findings)
         return false;

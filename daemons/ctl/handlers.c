@@ -9,5 +9,5 @@ struct signature *handler_read(PGconn *connection, const struct job_config *job,
     g_autoptr(PGresult) rows = database_query(
         connection, "select lockstep.describe_function($1, $2, $3)", 3, values, error);
 
-    return rows ? signature_new(job, pg_value(rows, 0, 0), error) : NULL;
+    return rows ? signature_new(job, pg_value(rows, 0, 0), error) : nullptr;
 }

@@ -12,7 +12,7 @@
     "select to_jsonb(chosen) || to_jsonb(r) from chosen, lateral (select lockstep." repair         \
     " as refusal) as r"
 
-static const char *const columns[] = {"job_id", "job_type", "business_id", "result", NULL};
+static const char *const columns[] = {"job_id", "job_type", "business_id", "result", nullptr};
 
 static void check_usage(const struct invocation *invocation, size_t named)
 {
@@ -25,12 +25,12 @@ static void check_usage(const struct invocation *invocation, size_t named)
 static bool repair_records(const struct invocation *invocation, const char *action, const char *sql,
                            const char *change, GError **error)
 {
-    size_t named = g_strv_length(invocation->arguments) - (change != NULL);
+    size_t named = g_strv_length(invocation->arguments) - (change != nullptr);
     g_autofree char *ids = repair_ids(invocation, named);
     const char *values[] = {ids,    invocation->engine, invocation->type, invocation->business_id,
                             change, invocation->unset};
-    g_autoptr(PGconn) connection = NULL;
-    g_autoptr(json_object) jobs = NULL;
+    g_autoptr(PGconn) connection = nullptr;
+    g_autoptr(json_object) jobs = nullptr;
     size_t done;
 
     check_usage(invocation, named);
@@ -49,16 +49,16 @@ static bool repair_records(const struct invocation *invocation, const char *acti
 bool command_jobs_rerun(const struct invocation *invocation, GError **error)
 {
     return repair_records(invocation, "rerun",
-                          ON_RECORDS("rerun_job(engine, job_id, " OPERATOR_AND_REASON ")"), NULL,
+                          ON_RECORDS("rerun_job(engine, job_id, " OPERATOR_AND_REASON ")"), nullptr,
                           error);
 }
 
 bool command_jobs_amend(const struct invocation *invocation, GError **error)
 {
     const char *text = invocation->arguments[g_strv_length(invocation->arguments) - 1];
-    g_autoptr(json_object) variables = NULL;
+    g_autoptr(json_object) variables = nullptr;
 
-    if (!json_parse(text, strlen(text), &variables, NULL) ||
+    if (!json_parse(text, strlen(text), &variables, nullptr) ||
         !json_object_is_type(variables, json_type_object))
         return fail(error, "the last argument must be a JSON object, such as '{\"total\": 12}'");
     return repair_records(
@@ -79,7 +79,7 @@ static bool add_stuck_jobs(const struct invocation *invocation, struct engine *e
 
     JSON_EACH (job, stuck) {
         const char *type = json_string(job, "job_type");
-        const struct job_config *config = type ? config_job(invocation->config, type) : NULL;
+        const struct job_config *config = type ? config_job(invocation->config, type) : nullptr;
 
         if (!config || !config_job_uses(config, engine->config) ||
             !same(or_else(invocation->type, type), type))
@@ -91,7 +91,7 @@ static bool add_stuck_jobs(const struct invocation *invocation, struct engine *e
         json_set_integer(job, "retries", config->retries);
         json_object_array_add(jobs, json_object_get(job));
     }
-    return stuck != NULL;
+    return stuck != nullptr;
 }
 
 static json_object *find_stuck_jobs(const struct invocation *invocation, PGconn *connection,
@@ -106,10 +106,10 @@ static json_object *find_stuck_jobs(const struct invocation *invocation, PGconn 
     struct engine *engine;
 
     if (!engines)
-        return NULL;
+        return nullptr;
     ARRAY_EACH (engine, engines) {
         if (!add_stuck_jobs(invocation, engine, jobs, error))
-            return NULL;
+            return nullptr;
     }
     return database_objects(connection, sql, 2,
                             (const char *[]){json_text(jobs), invocation->business_id}, error);
@@ -125,7 +125,7 @@ static bool audit(const struct invocation *invocation, PGconn *connection, json_
         invocation, connection, "select lockstep.audit($3, $4, $5, " OPERATOR_AND_REASON ")",
         G_N_ELEMENTS(values), values, error);
 
-    return rows != NULL;
+    return rows != nullptr;
 }
 
 /* The audit row comes first, so that nothing is done without one. */
@@ -134,8 +134,8 @@ static bool retry(const struct invocation *invocation, PGconn *connection, json_
 {
     struct engine *engine =
         engine_for(config_engine(invocation->config, json_string(job, "engine")));
-    g_autoptr(GError) trouble = NULL;
-    g_autoptr(json_object) answer = NULL;
+    g_autoptr(GError) trouble = nullptr;
+    g_autoptr(json_object) answer = nullptr;
 
     if (!audit(invocation, connection, job, "jobs retry", error))
         return false;
@@ -150,15 +150,15 @@ static bool retry(const struct invocation *invocation, PGconn *connection, json_
 bool command_jobs_retry(const struct invocation *invocation, GError **error)
 {
     size_t named = g_strv_length(invocation->arguments);
-    g_autoptr(PGconn) connection = NULL;
-    g_autoptr(json_object) jobs = NULL;
+    g_autoptr(PGconn) connection = nullptr;
+    g_autoptr(json_object) jobs = nullptr;
     json_object *job;
 
     check_usage(invocation, named);
     if (invocation->type && !config_job(invocation->config, invocation->type))
         return fail(error, "the config has no [job %s]", invocation->type);
     connection = database_open(invocation->config, error);
-    jobs = connection ? find_stuck_jobs(invocation, connection, error) : NULL;
+    jobs = connection ? find_stuck_jobs(invocation, connection, error) : nullptr;
     JSON_EACH (job, jobs) {
         if (!invocation->dry_run && !retry(invocation, connection, job, error))
             return false;

@@ -14,7 +14,7 @@ struct reader {
 static bool names_type(const char *element, const char *attribute)
 {
     static const char *const zeebe_jobs[] = {ZEEBE "taskDefinition", ZEEBE "executionListener",
-                                             ZEEBE "taskListener", NULL};
+                                             ZEEBE "taskListener", nullptr};
 
     /* The forks of Camunda 7 each have a namespace of their own. */
     return g_str_has_suffix(attribute, " topic") ||

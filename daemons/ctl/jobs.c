@@ -36,9 +36,10 @@ bool command_jobs(const struct invocation *invocation, GError **error)
         listing->view, listing->order, listing->table, listing->key);
     g_autoptr(PGconn) connection = database_open_to_read(invocation->config, error);
     g_autoptr(json_object) jobs =
-        connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error) : NULL;
+        connection ? database_objects(connection, sql, G_N_ELEMENTS(values), values, error)
+                   : nullptr;
 
     if (jobs)
         output_rows(jobs, invocation->json, listing->columns);
-    return jobs != NULL;
+    return jobs != nullptr;
 }

@@ -80,37 +80,38 @@ static gboolean version, help;
 static const GOptionEntry general_options[] = {
     {"config", 'c', 0, G_OPTION_ARG_FILENAME, &config_path, "Default: " CONFIG_DEFAULT_PATH,
      "FILE"},
-    {"json", 0, 0, G_OPTION_ARG_NONE, &invocation.json, "Print JSON", NULL},
-    {"version", 'V', 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
+    {"json", 0, 0, G_OPTION_ARG_NONE, &invocation.json, "Print JSON", nullptr},
+    {"version", 'V', 0, G_OPTION_ARG_NONE, &version, "Print the version", nullptr},
     {"help", 'h', 0, G_OPTION_ARG_NONE, &help, "Print the help; after a command, only its own",
-     NULL},
-    {0},
+     nullptr},
+    {},
 };
 
 /* Values are taken as file names so that GLib leaves their bytes alone. */
 static const GOptionEntry command_options[] = {
     {"offline", 0, 0, G_OPTION_ARG_NONE, &invocation.offline,
-     "check: the file alone; trace: no engine", NULL},
-    {"html", 0, 0, G_OPTION_ARG_NONE, &invocation.html, "Print one self-contained page", NULL},
+     "check: the file alone; trace: no engine", nullptr},
+    {"html", 0, 0, G_OPTION_ARG_NONE, &invocation.html, "Print one self-contained page", nullptr},
     {"variable", 0, 0, G_OPTION_ARG_FILENAME, &invocation.variable, "Holds the business id",
      "NAME"},
     {"kind", 0, 0, G_OPTION_ARG_FILENAME, &invocation.kind, "Only this kind", "KIND"},
     {"unset", 0, 0, G_OPTION_ARG_FILENAME, &invocation.unset, "Variables to remove: a,b", "NAMES"},
-    {"print", 0, 0, G_OPTION_ARG_NONE, &invocation.print, "Print the SQL, for psql", NULL},
+    {"print", 0, 0, G_OPTION_ARG_NONE, &invocation.print, "Print the SQL, for psql", nullptr},
     {"engine", 0, 0, G_OPTION_ARG_FILENAME, &invocation.engine, "Which of several", "NAME"},
-    {"failed", 0, 0, G_OPTION_ARG_NONE, &invocation.failed, "Failures, with their texts", NULL},
+    {"failed", 0, 0, G_OPTION_ARG_NONE, &invocation.failed, "Failures, with their texts", nullptr},
     {"type", 0, 0, G_OPTION_ARG_FILENAME, &invocation.type, "Only this job type", "JOB"},
     {"business-id", 0, 0, G_OPTION_ARG_FILENAME, &invocation.business_id, "Only this one", "ID"},
     {"job", 0, 0, G_OPTION_ARG_FILENAME, &invocation.job, "Only this job", "ID"},
     {"status", 0, 0, G_OPTION_ARG_FILENAME, &invocation.status, "Only this status", "STATUS"},
     {"key", 0, 0, G_OPTION_ARG_FILENAME, &invocation.key, "Only this key", "KEY"},
     {"source", 0, 0, G_OPTION_ARG_FILENAME, &invocation.source, "Only this source", "NAME"},
-    {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished ones too", NULL},
+    {"all", 0, 0, G_OPTION_ARG_NONE, &invocation.all, "Finished ones too", nullptr},
     {"reason", 0, 0, G_OPTION_ARG_FILENAME, &invocation.reason, "Why, for the audit", "TEXT"},
-    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation.dry_run, "Only show what would change", NULL},
+    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation.dry_run, "Only show what would change",
+     nullptr},
     {"limit", 0, 0, G_OPTION_ARG_INT, &invocation.limit, "At most this many (50; trace: 500)", "N"},
-    {"drain", 0, 0, G_OPTION_ARG_NONE, &invocation.drain, "Wait until no job is held", NULL},
-    {0},
+    {"drain", 0, 0, G_OPTION_ARG_NONE, &invocation.drain, "Wait until no job is held", nullptr},
+    {},
 };
 
 bool check_status(const char *const *statuses, const char *status, GError **error)
@@ -123,12 +124,12 @@ bool check_status(const char *const *statuses, const char *status, GError **erro
 
 static void parse_options(int *argc, char ***argv)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GOptionContext) context = g_option_context_new(nullptr);
+    g_autoptr(GError) error = nullptr;
 
     g_option_context_set_help_enabled(context, FALSE);
-    g_option_context_add_main_entries(context, general_options, NULL);
-    g_option_context_add_main_entries(context, command_options, NULL);
+    g_option_context_add_main_entries(context, general_options, nullptr);
+    g_option_context_add_main_entries(context, command_options, nullptr);
     if (!g_option_context_parse(context, argc, argv, &error))
         log_fatal(EX_USAGE, "%s; try --help", error->message);
     /* GLib leaves a "--" in place if what follows it begins with a dash. */
@@ -142,14 +143,14 @@ static void parse_options(int *argc, char ***argv)
 
 static bool takes(const struct command *command, const GOptionEntry *option)
 {
-    g_autofree char *mention = g_strconcat("--", option->long_name, NULL);
+    g_autofree char *mention = g_strconcat("--", option->long_name, nullptr);
 
-    return strstr(command->usage, mention) != NULL;
+    return strstr(command->usage, mention) != nullptr;
 }
 
 static bool is_given(const GOptionEntry *option)
 {
-    return option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != NULL
+    return option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data != nullptr
                                                 : *(int *)option->arg_data != 0;
 }
 
@@ -159,12 +160,12 @@ static const struct command *command_named(const char *name)
         if (same(at->name, name))
             return at;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const struct command *find_command(char **words)
 {
-    g_autofree char *two_words = words[0] ? g_strjoin(" ", words[0], words[1], NULL) : NULL;
+    g_autofree char *two_words = words[0] ? g_strjoin(" ", words[0], words[1], nullptr) : nullptr;
 
     return command_named(two_words) ? command_named(two_words) : command_named(words[0]);
 }
@@ -174,7 +175,7 @@ static void print_option(const GOptionEntry *option)
     g_autofree char *letter = g_strdup_printf("-%c, ", option->short_name);
     g_autofree char *name =
         g_strconcat(option->short_name ? letter : "", "--", option->long_name,
-                    option->arg_description ? "=" : NULL, option->arg_description, NULL);
+                    option->arg_description ? "=" : nullptr, option->arg_description, nullptr);
 
     printf("  %-20s  %s\n", name, option->description);
 }
@@ -220,7 +221,7 @@ static const struct command *choose_command(char **words)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     const struct command *command;
 
     parse_options(&argc, &argv);

@@ -14,7 +14,7 @@
 static const char *const migrations[] = {"001_jobs.sql",       "002_outbox.sql",
                                          "003_inbox.sql",      "004_deferrals.sql",
                                          "005_reconciler.sql", "006_timeline.sql"};
-G_STATIC_ASSERT(G_N_ELEMENTS(migrations) == SCHEMA_VERSION);
+static_assert(G_N_ELEMENTS(migrations) == SCHEMA_VERSION);
 
 /* Replaced as a whole at each migrate, in this order. */
 static const char *const functions[] = {
@@ -31,10 +31,10 @@ static const char *const functions[] = {
 
 static bool append_file(GString *script, const char *folder, const char *name, GError **error)
 {
-    g_autofree char *path = g_strconcat(SQL_DIR, folder, name, NULL);
-    g_autofree char *text = NULL;
+    g_autofree char *path = g_strconcat(SQL_DIR, folder, name, nullptr);
+    g_autofree char *text = nullptr;
 
-    if (!g_file_get_contents(path, &text, NULL, error))
+    if (!g_file_get_contents(path, &text, nullptr, error))
         return false;
     g_string_append_printf(script, "%s\n", text);
     return true;
@@ -96,20 +96,20 @@ static bool note_missing_roles(PGconn *connection, GError **error)
         database_query(connection,
                        "select name from unnest(array['lockstep_app', 'lockstep_reader']) as name "
                        "where to_regrole(name) is null",
-                       0, NULL, error);
+                       0, nullptr, error);
 
     for (int row = 0; roles && row < PQntuples(roles); row++)
         output_line("there is no role %s to grant yet: have an administrator create it, and "
                     "migrate again",
                     pg_value(roles, row, 0));
-    return roles != NULL;
+    return roles != nullptr;
 }
 
 bool command_migrate(const struct invocation *invocation, GError **error)
 {
-    g_autoptr(GString) script = g_string_new(NULL);
-    g_autoptr(PGconn) connection = NULL;
-    g_autoptr(PGresult) result = NULL;
+    g_autoptr(GString) script = g_string_new(nullptr);
+    g_autoptr(PGconn) connection = nullptr;
+    g_autoptr(PGresult) result = nullptr;
 
     if (!write_script(script, invocation->config, error))
         return false;

@@ -14,8 +14,8 @@ void output_json(json_object *value)
 
 void output_line(const char *format, ...)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *text = NULL;
+    g_autoptr(GString) line = g_string_new(nullptr);
+    g_autofree char *text = nullptr;
     va_list arguments;
 
     va_start(arguments, format);
@@ -41,7 +41,7 @@ void output_error(const char *message)
 static char *cell_text(json_object *value)
 {
     g_autofree char *cut = text_cut(or_else(json_object_get_string(value), "-"), WIDEST_CELL);
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     text_append_printable(text, cut);
     return g_string_free(text, FALSE);
@@ -52,7 +52,7 @@ void output_table(json_object *rows, const char *const *columns)
     unsigned count = g_strv_length((char **)columns);
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
     g_autofree long *widths = g_new0(long, count);
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     json_object *row;
 
     for (unsigned i = 0; i < count; i++)

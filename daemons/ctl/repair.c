@@ -15,7 +15,7 @@ void repair_needs_reason(const struct invocation *invocation)
 
 char *repair_ids(const struct invocation *invocation, size_t count)
 {
-    GString *ids = g_string_new(NULL);
+    GString *ids = g_string_new(nullptr);
 
     for (size_t i = 0; i < count; i++)
         pg_array_append(ids, invocation->arguments[i]);
@@ -26,24 +26,24 @@ json_object *repair_run(const struct invocation *invocation, PGconn *connection,
                         int count, const char *const *values, GError **error)
 {
     g_autofree const char **all = g_new(const char *, count + 2);
-    g_autoptr(json_object) rows = NULL;
+    g_autoptr(json_object) rows = nullptr;
 
     all[0] = or_else(g_getenv("SUDO_USER"), g_get_user_name());
     all[1] = or_else(invocation->reason, "");
     for (int i = 0; i < count; i++)
         all[i + 2] = values[i];
     if (!database_execute(connection, "begin isolation level read committed", error))
-        return NULL;
+        return nullptr;
     rows = database_objects(connection, sql, count + 2, all, error);
     if (!rows || !database_execute(connection, invocation->dry_run ? "rollback" : "commit", error))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&rows);
 }
 
 size_t repair_print(const struct invocation *invocation, json_object *rows, const char *action,
                     const char *const *columns)
 {
-    g_autofree char *result = g_strconcat(invocation->dry_run ? "would " : "", action, NULL);
+    g_autofree char *result = g_strconcat(invocation->dry_run ? "would " : "", action, nullptr);
     json_object *row;
     size_t done = 0;
 

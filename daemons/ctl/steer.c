@@ -40,7 +40,7 @@ static void on_closed(void *arg, const char *problem)
 {
     struct conversation *conversation = arg;
 
-    conversation->channel = NULL;
+    conversation->channel = nullptr;
     end_with(conversation, or_else(problem, "lockstepd hung up"));
 }
 
@@ -55,7 +55,7 @@ static int dial(const char *path, GError **error)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     g_strlcpy(address.sun_path, path, sizeof address.sun_path);
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
         return fd;
     (void)fail(
         error, "cannot reach lockstepd at %s: %s\nhint: %s", path, g_strerror(errno),
@@ -70,11 +70,11 @@ static json_object *ask(const struct invocation *invocation, const char *command
 {
     static const struct channel_handlers handlers = {{[MESSAGE_REPLY] = on_reply}, on_closed};
     int fd = dial(invocation->config->service.control_socket, error);
-    struct conversation conversation = {0};
+    struct conversation conversation = {};
     struct timer timer;
 
     if (fd < 0)
-        return NULL;
+        return nullptr;
     conversation.channel = channel_new(fd, &handlers, &conversation);
     channel_send(conversation.channel, MESSAGE_REQUEST,
                  &(struct request){command, invocation->arguments[0]});
@@ -94,7 +94,7 @@ static void add_named_rows(json_object *rows, json_object *named, const char *co
                            const char *prefix)
 {
     json_object_object_foreach (named, name, row) {
-        g_autofree char *label = g_strconcat(prefix, name, NULL);
+        g_autofree char *label = g_strconcat(prefix, name, nullptr);
 
         json_set_string(row, column, label);
         json_object_array_add(rows, json_object_get(row));
@@ -121,12 +121,12 @@ static void print_status(json_object *status)
     add_named_rows(jobs, json_section(status, "handlers"), "job", "");
     putchar('\n');
     output_table(json_member(status, "children"),
-                 (const char *[]){"role", "pid", "state", "restarts", NULL});
+                 (const char *[]){"role", "pid", "state", "restarts", nullptr});
     putchar('\n');
-    output_table(servers, (const char *[]){"server", "state", "connections", "detail", NULL});
+    output_table(servers, (const char *[]){"server", "state", "connections", "detail", nullptr});
     putchar('\n');
     output_table(jobs,
-                 (const char *[]){"job", "state", "held", "queued", "running", "detail", NULL});
+                 (const char *[]){"job", "state", "held", "queued", "running", "detail", nullptr});
     putchar('\n');
     output_line("outbox: %s unfinished, the oldest due for %s s",
                 NUMBER(json_integer(outbox, "pending")),
@@ -143,7 +143,7 @@ bool command_status(const struct invocation *invocation, GError **error)
 
     if (status)
         (invocation->json ? output_json : print_status)(status);
-    return status != NULL;
+    return status != nullptr;
 }
 
 bool command_reload(const struct invocation *invocation, GError **error)
@@ -186,7 +186,7 @@ static bool switch_jobs(const struct invocation *invocation, const char *command
         output_json(status);
     else if (status)
         output_line("%sd %s", command, or_else(type, "every job type"));
-    return status != NULL;
+    return status != nullptr;
 }
 
 bool command_pause(const struct invocation *invocation, GError **error)

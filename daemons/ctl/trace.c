@@ -51,7 +51,7 @@ static struct engine *impatient_engine(const struct engine_config *config)
     struct engine_config *copy;
 
     if (!copies)
-        copies = g_hash_table_new(NULL, NULL);
+        copies = g_hash_table_new(nullptr, nullptr);
     copy = g_hash_table_lookup(copies, config);
     if (!copy) {
         copy = g_memdup2(config, sizeof *config);
@@ -66,7 +66,7 @@ static void look_at(struct tracer *tracer, json_object *instance)
 {
     const char *name = json_string(instance, "engine");
     const struct engine_config *config = config_engine(tracer->invocation->config, name);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct engine *engine;
     json_object *seen;
 
@@ -142,27 +142,27 @@ static json_object *find_matches(struct tracer *tracer, const char *id, GError *
         (const char *[]){id, json_text(tracer->settings)}, error);
 
     if (!matches)
-        return NULL;
+        return nullptr;
     if (json_length(matches) == 0)
         find_in_engines(tracer, id, matches);
     if (json_length(matches) > 0)
         return g_steal_pointer(&matches);
     (void)fail(error, "nothing is known about %s\nhint: it may be misspelt, or past the retention",
                id);
-    return NULL;
+    return nullptr;
 }
 
 static json_object *tell(struct tracer *tracer, json_object *match, GError **error)
 {
     const char *business_id = json_string(match, "business_id");
     int limit = tracer->invocation->limit ? tracer->invocation->limit : DEFAULT_ENTRIES;
-    g_autoptr(json_object) rows = NULL;
+    g_autoptr(json_object) rows = nullptr;
     g_autoptr(json_object) instances = database_objects(
         tracer->connection, "select to_jsonb(i) from lockstep.known_instances($1) as i", 1,
         &business_id, error);
 
     if (!instances)
-        return NULL;
+        return nullptr;
     if (json_string(match, "instance"))
         add_instance(instances, json_string(match, "engine"), json_string(match, "instance"));
     look_at_all(tracer, instances);
@@ -179,11 +179,11 @@ bool command_trace(const struct invocation *invocation, GError **error)
     const char *id = invocation->arguments[0];
     g_autoptr(PGconn) connection = database_open_to_read(invocation->config, error);
     g_autoptr(json_object) settings = describe_config(invocation->config);
-    g_autoptr(json_object) silent = json_object_new_object(), matches = NULL, trace = NULL;
+    g_autoptr(json_object) silent = json_object_new_object(), matches = nullptr, trace = nullptr;
     struct tracer tracer = {invocation, connection, settings, silent};
 
-    matches = connection ? find_matches(&tracer, id, error) : NULL;
-    trace = matches ? tell(&tracer, json_item(matches, 0), error) : NULL;
+    matches = connection ? find_matches(&tracer, id, error) : nullptr;
+    trace = matches ? tell(&tracer, json_item(matches, 0), error) : nullptr;
     if (!trace)
         return false;
     json_set_string(trace, "id", id);

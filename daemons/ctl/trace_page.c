@@ -48,8 +48,8 @@ static const char *const lanes[] = {"application", "database", "engine"};
 
 static void put(const char *before, const char *text, const char *after)
 {
-    g_autoptr(GString) printable = g_string_new(NULL);
-    g_autofree char *escaped = NULL;
+    g_autoptr(GString) printable = g_string_new(nullptr);
+    g_autofree char *escaped = nullptr;
 
     text_append_printable(printable, or_else(text, ""));
     escaped = g_markup_escape_text(printable->str, -1);

@@ -31,7 +31,7 @@ static void print_timeline(json_object *timeline)
         json_set_string(entry, "what", json_string(entry, "summary"));
     }
     putchar('\n');
-    output_table(timeline, (const char *[]){"time (utc)", "lane", "what", NULL});
+    output_table(timeline, (const char *[]){"time (utc)", "lane", "what", nullptr});
 }
 
 void trace_print_text(json_object *trace)

@@ -21,15 +21,15 @@ static PGresult *run_call(PGconn *connection, const struct job_config *config, s
 {
 
     const char *opening[] = {NUMBER(config->timeout)};
-    g_autoptr(PGresult) opened = NULL;
+    g_autoptr(PGresult) opened = nullptr;
 
     /* With its idempotency key, an operation that has run for real would not be tried. */
-    call->values->pdata[PARAMETER_OPERATION] = NULL;
-    PQsetNoticeReceiver(connection, show_notice, NULL);
+    call->values->pdata[PARAMETER_OPERATION] = nullptr;
+    PQsetNoticeReceiver(connection, show_notice, nullptr);
     if (database_execute(connection, "begin", error))
         opened = database_query(connection, OPEN_JOB, 1, opening, error);
     if (!opened)
-        return NULL;
+        return nullptr;
     return database_query(connection, call->statement->sql, (int)call->values->len,
                           (const char *const *)call->values->pdata, error);
 }
@@ -44,9 +44,10 @@ static void print_outcome(const PGresult *rows, bool as_json)
     if (as_json) {
         json_set_string(outcome, "outcome", pg_value(rows, 0, RECORD_OUTCOME));
         json_object_object_add(outcome, "variables", json_from(variables));
-        json_object_object_add(outcome, "error_code", code ? json_object_new_string(code) : NULL);
+        json_object_object_add(outcome, "error_code",
+                               code ? json_object_new_string(code) : nullptr);
         json_object_object_add(outcome, "error_message",
-                               message ? json_object_new_string(message) : NULL);
+                               message ? json_object_new_string(message) : nullptr);
         output_json(outcome);
         return;
     }
@@ -69,15 +70,15 @@ static PGresult *try_job(PGconn *connection, const struct job_config *config,
         .instance_id = id,
         .business_id = config->business_id
                            ? json_object_get_string(json_member(variables, config->business_id))
-                           : NULL,
+                           : nullptr,
         .variables = json_text(variables),
         .retries = config->retries,
     };
-    struct call call = {0};
-    PGresult *rows = NULL;
+    struct call call = {};
+    PGresult *rows = nullptr;
 
     if (!signature)
-        return NULL;
+        return nullptr;
     if (call_bind(&call, signature, &job, error))
         rows = run_call(connection, config, &call, error);
     call_clear(&call);
@@ -88,9 +89,9 @@ bool command_try(const struct invocation *invocation, GError **error)
 {
     const struct job_config *config = config_job(invocation->config, invocation->arguments[0]);
     const char *text = or_else(invocation->arguments[1], "{}");
-    g_autoptr(json_object) variables = NULL;
-    g_autoptr(PGconn) connection = NULL;
-    g_autoptr(PGresult) rows = NULL;
+    g_autoptr(json_object) variables = nullptr;
+    g_autoptr(PGconn) connection = nullptr;
+    g_autoptr(PGresult) rows = nullptr;
 
     if (!config)
         return fail(error, "the config has no [job %s]", invocation->arguments[0]);
@@ -111,5 +112,5 @@ bool command_try(const struct invocation *invocation, GError **error)
         return fail(error, "the function was replaced meanwhile; try again");
     if (rows)
         print_outcome(rows, invocation->json);
-    return rows != NULL;
+    return rows != nullptr;
 }

@@ -67,7 +67,7 @@ static bool add_versions(const struct invocation *invocation, struct engine *eng
                          json_object *versions, GError **error)
 {
     json_object *question = json_object_new_object(), *definition;
-    g_autoptr(json_object) all = NULL;
+    g_autoptr(json_object) all = nullptr;
 
     json_set_string(question, "process", invocation->arguments[0]);
     all = engine_list(engine, engine->dialect->census->definitions, question, "id", error);
@@ -92,7 +92,7 @@ static bool add_versions(const struct invocation *invocation, struct engine *eng
 
 static void join_names(json_object *row, const char *column)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     json_object *name;
 
     JSON_EACH (name, json_member(row, column))
@@ -106,7 +106,7 @@ static void print_versions(json_object *versions)
 
     JSON_EACH (row, versions) {
         g_autofree char *running = g_strconcat(NUMBER(json_integer(row, "running")),
-                                               json_flag(row, "at_least") ? "+" : "", NULL);
+                                               json_flag(row, "at_least") ? "+" : "", nullptr);
 
         json_set_string(row, "running", running);
         json_set_string(row, "latest", json_flag(row, "latest") ? "yes" : "no");
@@ -114,7 +114,7 @@ static void print_versions(json_object *versions)
         join_names(row, "unserved");
     }
     output_table(versions, (const char *[]){"engine", "tenant", "process", "version", "latest",
-                                            "running", "unserved", "job_types", NULL});
+                                            "running", "unserved", "job_types", nullptr});
 }
 
 bool command_versions(const struct invocation *invocation, GError **error)

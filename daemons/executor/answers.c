@@ -24,7 +24,7 @@ static void on_wait_over(void *arg)
 void answers_init(void)
 {
     waiting = g_ptr_array_new_with_free_func(g_free);
-    timer_init(&timer, on_wait_over, NULL);
+    timer_init(&timer, on_wait_over, nullptr);
 }
 
 int64_t answers_new_receipt(void)
@@ -68,7 +68,7 @@ static void write_receipts(int64_t now)
     static struct pg_statement statement = {"select lockstep.record_receipts($1)"};
     g_autofree struct answer **sorted = g_memdup2(waiting->pdata, writing * sizeof *waiting->pdata);
     g_autoptr(json_object) runs = json_object_new_array();
-    json_object *ages = NULL;
+    json_object *ages = nullptr;
 
     qsort(sorted, writing, sizeof *waiting->pdata, by_receipt);
     for (unsigned i = 0; i < writing; i++) {
@@ -91,9 +91,9 @@ static void write_receipts(int64_t now)
 static void write_batch(void)
 {
     static struct pg_statement statement = {"select lockstep.record_answers($1, $2, $3, $4, $5)"};
-    g_autoptr(GString) engines = g_string_new(NULL), ids = g_string_new(NULL);
-    g_autoptr(GString) answers = g_string_new(NULL), details = g_string_new(NULL);
-    g_autoptr(GString) ages = g_string_new(NULL);
+    g_autoptr(GString) engines = g_string_new(nullptr), ids = g_string_new(nullptr);
+    g_autoptr(GString) answers = g_string_new(nullptr), details = g_string_new(nullptr);
+    g_autoptr(GString) ages = g_string_new(nullptr);
     int64_t now = g_get_monotonic_time();
 
     for (unsigned i = 0; i < writing; i++) {
@@ -112,7 +112,7 @@ static void write_batch(void)
     if (ids->len > 0)
         pg_execute(session, &statement, 5,
                    (const char *[]){engines->str, ids->str, answers->str, details->str, ages->str});
-    pg_commit(session, PG_DEADLINE, on_recorded, NULL);
+    pg_commit(session, PG_DEADLINE, on_recorded, nullptr);
 }
 
 bool answers_start(void)

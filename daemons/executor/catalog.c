@@ -46,8 +46,8 @@ static void look_at(struct pg_session *session, struct job_type *const *types, s
         "from unnest($1::text[], $2::text[], $3::boolean[], $4::text[]) with ordinality "
         "as asked (use, name, camel, known, n), lockstep.function_digest(name) as digest "
         "where digest is distinct from known"};
-    g_autoptr(GString) uses = g_string_new(NULL), functions = g_string_new(NULL);
-    g_autoptr(GString) cases = g_string_new(NULL), digests = g_string_new(NULL);
+    g_autoptr(GString) uses = g_string_new(nullptr), functions = g_string_new(nullptr);
+    g_autoptr(GString) cases = g_string_new(nullptr), digests = g_string_new(nullptr);
 
     for (size_t i = 0; i < count; i++) {
         pg_array_append(uses, signature_use_name(types[i]->config));
@@ -58,7 +58,7 @@ static void look_at(struct pg_session *session, struct job_type *const *types, s
     look.types = g_memdup2(types, count * sizeof *types);
     pg_query(session, &statement, 4,
              count ? (const char *[]){uses->str, functions->str, cases->str, digests->str}
-                   : (const char *[4]){NULL});
+                   : (const char *[4]){nullptr});
     pg_commit(session, PG_DEADLINE, on_described, g_memdup2(&look, sizeof look));
 }
 
@@ -85,7 +85,7 @@ bool catalog_start(void)
     due = false;
     regular = pg_pool_take(executor.pool);
     look_at(regular, (struct job_type **)executor.types->pdata, executor.types->len,
-            (struct look){after_regular_look, NULL});
+            (struct look){after_regular_look, nullptr});
     return true;
 }
 
@@ -102,5 +102,5 @@ static void on_interval(void *arg)
 
 void catalog_init(void)
 {
-    timer_init(&timer, on_interval, NULL);
+    timer_init(&timer, on_interval, nullptr);
 }

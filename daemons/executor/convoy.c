@@ -38,7 +38,7 @@ static bool take_on(struct convoy *convoy, struct task *task)
 
     if (bound) {
         pg_begin_next(convoy->session);
-        pg_execute(convoy->session, &limit, 0, NULL);
+        pg_execute(convoy->session, &limit, 0, nullptr);
         run_add_statement(task, &call, convoy->session);
         convoy->members[convoy->count++] = task;
     }
@@ -82,7 +82,7 @@ bool convoy_start(struct task *first)
     if (wanted < 2 || !pg_session_is_direct(first->session) || !take_on(&convoy, first))
         return false;
     /* It is not one member's to cancel. */
-    first->session = NULL;
+    first->session = nullptr;
     while (convoy.count < wanted && take_on(&convoy, g_queue_peek_head(queue)))
         g_queue_pop_head(queue);
     pg_commit(convoy.session, (int64_t)convoy.count * PATIENCE + PG_DEADLINE, on_ended,

@@ -26,10 +26,7 @@ enum {
 };
 
 /* What is kept of a job while it is out. */
-#define KEPT(field)                                                                                \
-    {                                                                                              \
-#field, offsetof(struct job, field)                                                        \
-    }
+#define KEPT(field) {#field, offsetof(struct job, field)}
 static const struct {
     const char *name;
     size_t offset;
@@ -68,9 +65,9 @@ static void note_deferred(struct task *task, int64_t wait)
 static void on_attended(void *arg, const struct pg_reply *reply)
 {
     struct task *task = arg;
-    const PGresult *row = reply->status == PG_COMMITTED ? reply->result : NULL;
-    const char *result = row ? pg_value(row, 0, SETTLED_RESULT) : NULL;
-    g_autoptr(json_object) answer = row ? json_from(pg_value(row, 0, ATTENDED_ANSWER)) : NULL;
+    const PGresult *row = reply->status == PG_COMMITTED ? reply->result : nullptr;
+    const char *result = row ? pg_value(row, 0, SETTLED_RESULT) : nullptr;
+    g_autoptr(json_object) answer = row ? json_from(pg_value(row, 0, ATTENDED_ANSWER)) : nullptr;
 
     if (task->type->config->kind == HANDLER_DISPATCH)
         type_observe(task->type, (double)(g_get_monotonic_time() - task->started_us) / 1000);
@@ -82,7 +79,7 @@ static void on_attended(void *arg, const struct pg_reply *reply)
             &task->fault, SQLSTATE_FOREIGN,
             "another engine's job with the same id waits for its answer; retry this one after it");
         dispatch_release(task);
-        task_report_failure(task, NULL);
+        task_report_failure(task, nullptr);
     } else if (row && (!result || same(result, "full") || same(result, "answered"))) {
         if (same(result, "full"))
             task->type->out = task->type->config->max_pending;
@@ -116,9 +113,9 @@ void deferrals_attend(struct task *task)
     static struct pg_statement statement = {"select * from lockstep.attend_job($1, $2, $3, $4, $5, "
                                             "$6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"};
     bool dispatches = task->type->config->kind == HANDLER_DISPATCH && task->contract;
-    g_autoptr(json_object) dispatch = dispatches ? describe_dispatch(task) : NULL;
+    g_autoptr(json_object) dispatch = dispatches ? describe_dispatch(task) : nullptr;
     g_autoptr(json_object) job = json_object_new_object();
-    struct call call = {0};
+    struct call call = {};
     char retries[24];
 
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
@@ -130,7 +127,7 @@ void deferrals_attend(struct task *task)
     call.values->pdata[PARAMETER_OPERATION] = task->operation;
     g_ptr_array_add(call.values, (char *)text_number(retries, MAX(task->job->retries - 1, 0)));
     g_ptr_array_add(call.values, (char *)json_text(job));
-    g_ptr_array_add(call.values, dispatch ? (char *)json_text(dispatch) : NULL);
+    g_ptr_array_add(call.values, dispatch ? (char *)json_text(dispatch) : nullptr);
     task->started_us = g_get_monotonic_time();
     pg_begin_read_committed(task->session);
     pg_query(task->session, &statement, (int)call.values->len,
@@ -188,7 +185,7 @@ static json_object *list_handlers(void)
     struct job_type *type;
 
     ARRAY_EACH (type, executor.types) {
-        json_object *entry = type_may_defer(type) ? json_append_object(handlers) : NULL;
+        json_object *entry = type_may_defer(type) ? json_append_object(handlers) : nullptr;
 
         if (!entry)
             continue;
@@ -205,7 +202,7 @@ static json_object *list_handlers(void)
 bool deferrals_start(void)
 {
     static struct pg_statement statement = {"select * from lockstep.due_deferrals($1, $2, $3, $4)"};
-    g_autoptr(json_object) types = NULL;
+    g_autoptr(json_object) types = nullptr;
     int64_t room = child_peer(ROLE_POLLER) ? MOST_RESUMING - resuming - tasks_resumed() : 0;
 
     if (session || timer_running(&rest) || child_draining())
@@ -222,7 +219,7 @@ bool deferrals_start(void)
     pg_query(
         session, &statement, 4,
         (const char *[]){json_text(types), NUMBER(MAX(room, 0)), json_text(unresumed), holder});
-    pg_commit(session, PG_DEADLINE, on_looked, NULL);
+    pg_commit(session, PG_DEADLINE, on_looked, nullptr);
     json_object_array_del_idx(unresumed, 0, json_length(unresumed));
     return true;
 }
@@ -269,5 +266,5 @@ void deferrals_init(void)
 {
     holder = g_uuid_string_random();
     unresumed = json_object_new_array();
-    timer_init(&rest, on_rested, NULL);
+    timer_init(&rest, on_rested, nullptr);
 }

@@ -136,9 +136,9 @@ static struct task *next_task(void)
     struct task *suspect = g_queue_peek_head(&suspects);
 
     if (running_alone)
-        return NULL;
+        return nullptr;
     if (suspect)
-        return running == 0 && suspect->type->signature ? g_queue_pop_head(&suspects) : NULL;
+        return running == 0 && suspect->type->signature ? g_queue_pop_head(&suspects) : nullptr;
     for (unsigned left = turns.length; left > 0; left--) {
         struct job_type *type = g_queue_pop_head(&turns);
 
@@ -149,7 +149,7 @@ static struct task *next_task(void)
         if (may_start(type))
             return g_queue_pop_head(&type->queue);
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool start_job(void)
@@ -205,5 +205,5 @@ void dispatch_soon(void)
 
 void dispatch_init(void)
 {
-    timer_init(&timer, dispatch, NULL);
+    timer_init(&timer, dispatch, nullptr);
 }

@@ -108,7 +108,7 @@ static void look(struct source *source, int64_t room)
     static struct pg_statement statement = {"select * from lockstep.due_events($1, $2, $3, $4)"};
     g_autofree char *held = tasks_tickets(USE_EVENT);
 
-    source->due &= source->after != NULL;
+    source->due &= source->after != nullptr;
     source->began = loop_now();
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
@@ -140,11 +140,11 @@ void events_init(void)
 {
     struct job_type *type;
 
-    timer_init(&timer, on_timer, NULL);
+    timer_init(&timer, on_timer, nullptr);
     ARRAY_EACH (type, executor.types) {
         if (type->config->use == USE_EVENT)
-            g_queue_push_tail(&sources,
-                              g_memdup2(&(struct source){type, NULL, true}, sizeof(struct source)));
+            g_queue_push_tail(
+                &sources, g_memdup2(&(struct source){type, nullptr, true}, sizeof(struct source)));
     }
     if (sources.length > 0)
         events_look_after(INTERVAL);

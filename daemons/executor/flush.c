@@ -28,14 +28,14 @@ static void on_flushed(void *arg, const struct pg_reply *reply)
 bool flush_start(void)
 {
     static struct pg_statement statement = {"select * from lockstep.flush_jobs($1, $2)"};
-    g_autoptr(GString) engines = NULL, ids = NULL;
+    g_autoptr(GString) engines = nullptr, ids = nullptr;
 
     if (session || waiting.length == 0)
         return false;
     flushing = waiting;
     g_queue_init(&waiting);
-    engines = g_string_new(NULL);
-    ids = g_string_new(NULL);
+    engines = g_string_new(nullptr);
+    ids = g_string_new(nullptr);
     for (const GList *link = flushing.head; link; link = link->next) {
         const struct task *task = link->data;
 
@@ -45,7 +45,7 @@ bool flush_start(void)
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 2, (const char *[]){engines->str, ids->str});
-    pg_commit(session, PG_DEADLINE, on_flushed, NULL);
+    pg_commit(session, PG_DEADLINE, on_flushed, nullptr);
     return true;
 }
 

@@ -35,13 +35,13 @@ static bool may_wait(const struct task *task)
 {
     static GHashTable *absences;
     static int64_t swept_at;
-    char *job = g_strconcat(task->job->engine, " ", task->job->id, NULL);
+    char *job = g_strconcat(task->job->engine, " ", task->job->id, nullptr);
     struct absence *absence;
 
     if (!absences)
         absences = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (loop_now() - swept_at > FORGET_AFTER) {
-        g_hash_table_foreach_remove(absences, is_forgotten, NULL);
+        g_hash_table_foreach_remove(absences, is_forgotten, nullptr);
         swept_at = loop_now();
     }
     absence = g_hash_table_lookup(absences, job);
@@ -75,10 +75,10 @@ static void take_row(struct task *task, const PGresult *rows, int row)
 {
     /* Without any row, no instance is linked at all. */
     if (PQntuples(rows) == 0 || pg_value(rows, row, COLUMN_BUSINESS_ID) || task->orphaned) {
-        go_on(task, PQntuples(rows) ? pg_value(rows, row, COLUMN_BUSINESS_ID) : NULL);
+        go_on(task, PQntuples(rows) ? pg_value(rows, row, COLUMN_BUSINESS_ID) : nullptr);
     } else if (same(pg_value(rows, row, COLUMN_PENDING), "t")) {
         if (resting.length == 0)
-            event_base_once(loop_base(), -1, EV_TIMEOUT, end_rest, NULL,
+            event_base_once(loop_base(), -1, EV_TIMEOUT, end_rest, nullptr,
                             &(struct timeval){0, LOOK_AGAIN * 1000L});
         g_queue_push_tail(&resting, task);
     } else {
@@ -106,7 +106,7 @@ static void on_looked_up(void *arg, const struct pg_reply *reply)
 bool links_start(void)
 {
     static struct pg_statement statement = {"select * from lockstep.find_business_ids($1)"};
-    g_autoptr(json_object) jobs = NULL;
+    g_autoptr(json_object) jobs = nullptr;
 
     if (session || waiting.length == 0)
         return false;
@@ -127,7 +127,7 @@ bool links_start(void)
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){json_text(jobs)});
-    pg_commit(session, PG_DEADLINE, on_looked_up, NULL);
+    pg_commit(session, PG_DEADLINE, on_looked_up, nullptr);
     return true;
 }
 

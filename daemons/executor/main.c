@@ -45,7 +45,8 @@ static void preset_timeout(void)
     if (executor.usual_timeout)
         pg_pool_preset(executor.pool,
                        g_strconcat("-c statement_timeout=", NUMBER(executor.usual_timeout),
-                                   " -c client_connection_check_interval=" CONNECTION_CHECK, NULL));
+                                   " -c client_connection_check_interval=" CONNECTION_CHECK,
+                                   nullptr));
 }
 
 static void start(const struct config *config)
@@ -58,7 +59,8 @@ static void start(const struct config *config)
     events_init();
     deferrals_init();
     routes_init();
-    executor.pool = pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, NULL);
+    executor.pool =
+        pg_pool_new(config, "lockstep-executor", config->database.pool, on_pool, nullptr);
     pg_pool_on_notification(executor.pool, witness_new_session);
     preset_timeout();
 }

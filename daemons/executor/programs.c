@@ -66,18 +66,19 @@ static void discard(struct program *program, const char *why, const char *detail
 
 void program_cancel(struct program *program)
 {
-    discard(program, "its job was cancelled", NULL);
+    discard(program, "its job was cancelled", nullptr);
 }
 
 static void on_deadline(void *program)
 {
-    discard(program, "the program did not answer within its timeout", NULL);
+    discard(program, "the program did not answer within its timeout", nullptr);
 }
 
 static bool take_line(struct program *program, const GString *line)
 {
-    g_autoptr(GError) error = NULL;
-    json_object *result = program->task ? service_read_answer(program->task, line, &error) : NULL;
+    g_autoptr(GError) error = nullptr;
+    json_object *result =
+        program->task ? service_read_answer(program->task, line, &error) : nullptr;
 
     if (!result) {
         discard(program,
@@ -101,12 +102,12 @@ static GString *next_line(struct program *program)
     GString *line;
 
     evbuffer_ptr_set(buffer, &end, program->searched, EVBUFFER_PTR_SET);
-    end = evbuffer_search_eol(buffer, &end, NULL, EVBUFFER_EOL_LF);
+    end = evbuffer_search_eol(buffer, &end, nullptr, EVBUFFER_EOL_LF);
     program->searched = length;
     if (end.pos < 0 && length <= LARGEST_VARIABLES)
-        return NULL;
+        return nullptr;
     program->searched = 0;
-    line = g_string_set_size(g_string_new(NULL), end.pos < 0 ? length : (size_t)end.pos + 1);
+    line = g_string_set_size(g_string_new(nullptr), end.pos < 0 ? length : (size_t)end.pos + 1);
     evbuffer_remove(buffer, line->str, line->len);
     return line;
 }
@@ -170,8 +171,8 @@ static void bury(struct program *program, const siginfo_t *end)
     read_rest(program->output);
     evbuffer_add(bufferevent_get_input(program->output), "\n", 1);
     on_output(program->output, program);
-    discard(program, why, NULL);
-    waitpid(program->pid, NULL, 0);
+    discard(program, why, nullptr);
+    waitpid(program->pid, nullptr, 0);
     g_clear_pointer(&program->input, bufferevent_free);
     bufferevent_free(program->output);
     bufferevent_free(program->remarks);
@@ -184,7 +185,7 @@ static void reap(evutil_socket_t signal, short events, void *arg)
 {
     for (GList *link = programs.head, *next; link; link = next) {
         struct program *program = link->data;
-        siginfo_t end = {0};
+        siginfo_t end = {};
 
         next = link->next;
         if (waitid(P_PID, (id_t)program->pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid)
@@ -202,19 +203,20 @@ static void before_exec(void *arg)
 
 static bool spawn(const struct job_config *config, pid_t *pid, int pipes[3], GError **error)
 {
-    g_auto(GStrv) words = NULL, extra = text_assignments(or_else(config->env, ""));
-    g_auto(GStrv) environment = g_strdupv((char *[]){"PATH=" PROGRAM_PATH, "LANG=C.UTF-8", NULL});
+    g_auto(GStrv) words = nullptr, extra = text_assignments(or_else(config->env, ""));
+    g_auto(GStrv) environment =
+        g_strdupv((char *[]){"PATH=" PROGRAM_PATH, "LANG=C.UTF-8", nullptr});
 
     for (char **variable = extra; variable && *variable; variable++) {
         g_auto(GStrv) halves = g_strsplit(*variable, "=", 2);
 
         environment = g_environ_setenv(environment, halves[0], halves[1], TRUE);
     }
-    return g_shell_parse_argv(config->exec, NULL, &words, error) &&
-           g_spawn_async_with_pipes("/", words, environment,
-                                    G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP |
-                                        G_SPAWN_CLOEXEC_PIPES,
-                                    before_exec, NULL, pid, &pipes[0], &pipes[1], &pipes[2], error);
+    return g_shell_parse_argv(config->exec, nullptr, &words, error) &&
+           g_spawn_async_with_pipes(
+               "/", words, environment,
+               G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_CLOEXEC_PIPES,
+               before_exec, nullptr, pid, &pipes[0], &pipes[1], &pipes[2], error);
 }
 
 static struct bufferevent *watch_pipe(int fd, bufferevent_data_cb on_read, struct program *program)
@@ -222,7 +224,7 @@ static struct bufferevent *watch_pipe(int fd, bufferevent_data_cb on_read, struc
     struct bufferevent *pipe = bufferevent_socket_new(loop_base(), fd, BEV_OPT_CLOSE_ON_FREE);
 
     evutil_make_socket_nonblocking(fd);
-    bufferevent_setcb(pipe, on_read, NULL, NULL, program);
+    bufferevent_setcb(pipe, on_read, nullptr, nullptr, program);
     if (on_read)
         bufferevent_enable(pipe, EV_READ);
     return pipe;
@@ -236,13 +238,13 @@ static struct program *program_start(struct service *service, GError **error)
     pid_t pid;
 
     if (!event_initialized(&child_ended)) {
-        evsignal_assign(&child_ended, loop_base(), SIGCHLD, reap, NULL);
-        evsignal_add(&child_ended, NULL);
+        evsignal_assign(&child_ended, loop_base(), SIGCHLD, reap, nullptr);
+        evsignal_add(&child_ended, nullptr);
     }
     if (!spawn(service->type->config, &pid, pipes, error))
-        return NULL;
+        return nullptr;
     program = g_new(struct program, 1);
-    *program = (struct program){service, pid, watch_pipe(pipes[0], NULL, program),
+    *program = (struct program){service, pid, watch_pipe(pipes[0], nullptr, program),
                                 watch_pipe(pipes[1], on_output, program),
                                 watch_pipe(pipes[2], on_remarks, program)};
     timer_init(&program->deadline, on_deadline, program);
@@ -256,7 +258,7 @@ void program_call(struct task *task)
     struct service *service = task->type->service;
     struct program *program = g_queue_pop_head(&service->idle_programs);
     const char *line = json_text(task->contract);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (!program && !(program = program_start(service, &error))) {
         service_away(task, &(struct setback){HEALTH_REFUSED, error->message});

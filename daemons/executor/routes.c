@@ -18,16 +18,16 @@ static struct job_type *find_route(const struct job_type *type, const struct job
     g_autofree char *connector = contract_header(headers, HEADER_CONNECTOR);
     g_autofree char *action = contract_header(headers, HEADER_ACTION);
     g_autofree char *version = contract_header(headers, HEADER_VERSION);
-    g_autofree char *pair = NULL, *triple = NULL, *shown = NULL;
-    struct job_type *route = NULL;
+    g_autofree char *pair = nullptr, *triple = nullptr, *shown = nullptr;
+    struct job_type *route = nullptr;
 
     if (!connector || !action) {
         *problem = g_strdup_printf("the task has no %s, so no handler can be chosen",
                                    connector ? HEADER_ACTION : HEADER_CONNECTOR);
-        return NULL;
+        return nullptr;
     }
-    pair = g_strjoin("/", connector, action, NULL);
-    triple = g_strjoin("/", pair, version, NULL);
+    pair = g_strjoin("/", connector, action, nullptr);
+    triple = g_strjoin("/", pair, version, nullptr);
     /* With a slash in it, an action could pass for another and its version. */
     if (!strchr(connector, '/') && !strchr(action, '/') &&
         !(route = g_hash_table_lookup(type->routes, triple)))
@@ -35,8 +35,8 @@ static struct job_type *find_route(const struct job_type *type, const struct job
     if (route || (route = g_hash_table_lookup(type->routes, "*")))
         return route;
     shown = text_cut(triple, LONGEST_ROUTE);
-    *problem = g_strconcat("there is no handler for ", shown, NULL);
-    return NULL;
+    *problem = g_strconcat("there is no handler for ", shown, nullptr);
+    return nullptr;
 }
 
 /* Whether there was any job in it. */
@@ -45,7 +45,7 @@ static bool thin_out(const struct job_type *route, GQueue *queue, int64_t busy)
     const struct task *first = g_queue_peek_head(queue), *last;
 
     if (!first || loop_now() - first->came_at < PATIENCE)
-        return first != NULL;
+        return first != nullptr;
     while ((last = g_queue_peek_tail(queue)) && busy + queue->length > type_limit(route) &&
            !last->result && !last->job->resumed)
         task_put_off(g_queue_pop_tail(queue), PUT_OFF_DELAY);
@@ -69,12 +69,12 @@ static void watch_routes(void *arg)
 
 void routes_init(void)
 {
-    timer_init(&watch, watch_routes, NULL);
+    timer_init(&watch, watch_routes, nullptr);
 }
 
 struct task *routes_admit(const struct job *job, struct job_type *type)
 {
-    g_autofree char *problem = NULL;
+    g_autofree char *problem = nullptr;
     struct job_type *route;
     struct job unrouted = *job;
 

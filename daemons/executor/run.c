@@ -83,7 +83,7 @@ static void on_failed(struct task *task, const PGresult *error)
 
 static void take_notes(struct task *task, const char *members)
 {
-    g_autofree char *text = members && *members ? g_strconcat("{", members, "}", NULL) : NULL;
+    g_autofree char *text = members && *members ? g_strconcat("{", members, "}", nullptr) : nullptr;
 
     json_object_put(task->notes);
     task->notes = json_from(text);
@@ -218,13 +218,13 @@ bool run_bind_plain(struct task *task, struct call *call)
         !(task->result || calls_function(task)))
         return false;
     begin_attempt(task);
-    return bind_task(task, call, NULL);
+    return bind_task(task, call, nullptr);
 }
 
 void run_start(struct task *task)
 {
-    g_autoptr(GError) error = NULL;
-    struct call call = {0};
+    g_autoptr(GError) error = nullptr;
+    struct call call = {};
 
     begin_attempt(task);
     excuse_deaths(task);

@@ -77,11 +77,12 @@ void service_cancel(struct task *task)
 json_object *service_read_answer(const struct task *task, const GString *answer, GError **error)
 {
     const char *text = text_without_mark(answer->str);
-    g_autoptr(json_object) parsed = NULL, result = NULL;
+    g_autoptr(json_object) parsed = nullptr, result = nullptr;
 
     if (answer->len > LARGEST_VARIABLES)
         (void)fail(error, "it is larger than the limit of 16 MiB");
-    else if (!g_utf8_validate(text, -1, NULL)) /* json-c lets overlong forms and surrogates pass */
+    else if (!g_utf8_validate(text, -1,
+                              nullptr)) /* json-c lets overlong forms and surrogates pass */
         (void)fail(error, "it is not UTF-8");
     else if (json_parse(text, answer->len - (size_t)(text - answer->str), &parsed, error))
         result = contract_read_result(parsed, error);
@@ -90,14 +91,14 @@ json_object *service_read_answer(const struct task *task, const GString *answer,
     if (result)
         (void)fail(error, "its taskId is not this job's");
     g_prefix_error(error, "the handler's result is malformed: ");
-    return NULL;
+    return nullptr;
 }
 
 void service_answered(struct task *task, json_object *result)
 {
     struct service *service = task->type->service;
 
-    task->call = NULL;
+    task->call = nullptr;
     service->busy--;
     pace_note(&service->pace, (double)(g_get_monotonic_time() - task->started_us) / 1000);
     gate_note_success(&service->gate, task->era);
@@ -110,8 +111,8 @@ void service_answered(struct task *task, json_object *result)
 void service_failed(struct task *task, const char *why, const char *detail)
 {
     json_object *result = json_object_new_object();
-    g_autofree char *cut = detail && *detail ? text_cut(detail, LONGEST_STORED_TEXT) : NULL;
-    g_autofree char *message = g_strjoin(": ", why, cut, NULL);
+    g_autofree char *cut = detail && *detail ? text_cut(detail, LONGEST_STORED_TEXT) : nullptr;
+    g_autofree char *message = g_strjoin(": ", why, cut, nullptr);
 
     json_set_string(result, "kind", "fail");
     json_set_string(result, "why", why);
@@ -139,7 +140,7 @@ void service_missed(struct task *task)
 {
     struct service *service = task->type->service;
 
-    task->call = NULL;
+    task->call = nullptr;
     service->busy--;
     if (task->era == service->gate.era)
         service->gate.on_trial = false;

@@ -16,7 +16,7 @@ static char *error_field(const PGresult *error, int field)
 {
     const char *text = PQresultErrorField(error, field);
 
-    return text ? text_cut(text, LONGEST_STORED_TEXT) : NULL;
+    return text ? text_cut(text, LONGEST_STORED_TEXT) : nullptr;
 }
 
 void settle_take_error(struct task *task, const PGresult *error)
@@ -29,9 +29,9 @@ void settle_take_error(struct task *task, const PGresult *error)
     fault->detail = error_field(error, PG_DIAG_MESSAGE_DETAIL);
     fault->context = error_field(error, PG_DIAG_CONTEXT);
     if (same(fault->sqlstate, SQLSTATE_REJECT))
-        fault->status = g_ascii_strtoll(hint, NULL, 10);
+        fault->status = g_ascii_strtoll(hint, nullptr, 10);
     if (same(fault->sqlstate, SQLSTATE_FAIL) && *hint)
-        fault->retry_in = MAX(g_ascii_strtoll(hint, NULL, 10), 0);
+        fault->retry_in = MAX(g_ascii_strtoll(hint, nullptr, 10), 0);
 }
 
 static int64_t retries_left(const struct task *task)
@@ -57,7 +57,7 @@ static void on_refused(struct task *task, const PGresult *error)
             &task->fault, SQLSTATE_BAD_INPUT,
             "its ids or its body cannot be stored in the database's encoding, or are too large");
         dispatch_release(task);
-        task_report_failure(task, NULL);
+        task_report_failure(task, nullptr);
         return;
     }
     /* Anything but a race with another delivery of this job is the database's trouble. */
@@ -75,12 +75,12 @@ static void report(struct task *task, const char *result, const PGresult *rows)
     } else if (same(result, "foreign") && task->type->config->use == USE_COMMAND) {
         fault_set(&task->fault, SQLSTATE_FOREIGN,
                   "this Idempotency-Key was used for another request");
-        task_report_failure(task, NULL);
+        task_report_failure(task, nullptr);
     } else if (same(result, "foreign")) {
         fault_set(&task->fault, SQLSTATE_FOREIGN,
                   "a job with this id is already recorded for another instance or business key; "
                   "if the engine was rebuilt, and only then, give its [engine] section a new name");
-        task_report_failure(task, NULL);
+        task_report_failure(task, nullptr);
     } else {
         if (same(result, "looped"))
             log_event(LOG_WARNING, "idempotency_key_reused", JOB_FIELDS(task->job), "reason",
@@ -103,7 +103,7 @@ void settle_conclude(void *arg, const struct pg_reply *reply)
 {
     struct task *task = arg;
     const char *result =
-        reply->status == PG_COMMITTED ? pg_value(reply->result, 0, SETTLED_RESULT) : NULL;
+        reply->status == PG_COMMITTED ? pg_value(reply->result, 0, SETTLED_RESULT) : nullptr;
 
     task->receipt = 0;
     if (reply->status == PG_FAILED) {
@@ -126,7 +126,7 @@ void settle_conclude(void *arg, const struct pg_reply *reply)
 
 static void add_fault(struct call *call, const struct fault *fault)
 {
-    const char *values[] = {*fault->sqlstate ? fault->sqlstate : NULL, fault->message,
+    const char *values[] = {*fault->sqlstate ? fault->sqlstate : nullptr, fault->message,
                             fault->detail, fault->context};
 
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
@@ -145,7 +145,7 @@ void settle(struct task *task)
     };
     const struct job_config *config = task->type->config;
     struct fault *fault = &task->fault;
-    struct call call = {0};
+    struct call call = {};
     char retries[24], delay[24];
 
     fault->retries = config->use == USE_COMMAND ? 0 : retries_left(task);
@@ -158,7 +158,7 @@ void settle(struct task *task)
         call.values->pdata[PARAMETER_OPERATION] = task->operation;
         g_ptr_array_add(call.values, same(fault->sqlstate, SQLSTATE_ILLEGAL)
                                          ? (char *)config->illegal_code
-                                         : NULL);
+                                         : nullptr);
     } else if (config->use == USE_EVENT) {
         fault->retry_in = task_retry_delay(task);
         g_ptr_array_add(call.values, (char *)text_number(delay, fault->retry_in));
@@ -166,6 +166,7 @@ void settle(struct task *task)
     }
     task->started_us = g_get_monotonic_time();
     pg_begin_read_committed(task->session);
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): every use has a statement. */
     pg_query(task->session, &statements[config->use], (int)call.values->len,
              (const char *const *)call.values->pdata);
     pg_commit(task->session, PG_DEADLINE, settle_conclude, task);

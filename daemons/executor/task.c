@@ -22,7 +22,7 @@ static const struct {
     const char *committed, *replayed, *failed;
 } events[USES] = {
     [USE_JOB] = {"job_committed", "job_replayed", "job_failed"},
-    [USE_EVENT] = {"callback_committed", NULL, "callback_failed"},
+    [USE_EVENT] = {"callback_committed", nullptr, "callback_failed"},
     [USE_COMMAND] = {"command_committed", "command_replayed", "command_failed"},
 };
 
@@ -105,7 +105,7 @@ static gboolean orphan(void *ticket, void *task, void *arg)
 
 void tasks_orphan(enum handler_use use)
 {
-    g_hash_table_foreach_remove(tickets(use), orphan, NULL);
+    g_hash_table_foreach_remove(tickets(use), orphan, nullptr);
 }
 
 void fault_clear(struct fault *fault)
@@ -202,7 +202,7 @@ static char *key_reference(const struct task *task)
 {
     const char *key = task->job->idempotency_key;
     g_autofree char *digest =
-        key ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1) : NULL;
+        key ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1) : nullptr;
 
     return g_strndup(or_else(digest, task->operation), KEY_REFERENCE_LENGTH);
 }
@@ -211,7 +211,7 @@ static const char *note(const struct task *task, const char *name)
 {
     const char *text = json_string(task->notes, name);
 
-    return text && *text ? text : NULL;
+    return text && *text ? text : nullptr;
 }
 
 static void refuse_large_outcome(struct task *task)
@@ -227,7 +227,7 @@ void task_report_stored(struct task *task, const PGresult *rows, int row, enum r
 {
     const char *kind = pg_value(rows, row, RECORD_OUTCOME);
     const char *text = pg_value(rows, row, RECORD_ERROR_MESSAGE);
-    g_autofree char *message = text ? text_cut(text, LONGEST_ERROR_MESSAGE) : NULL;
+    g_autofree char *message = text ? text_cut(text, LONGEST_ERROR_MESSAGE) : nullptr;
     enum handler_use use = task->type->config->use;
     g_autofree char *key = key_reference(task);
     bool replayed = result == RESULT_REPLAYED;
@@ -301,7 +301,7 @@ void task_report_failure(struct task *task, const char *reference)
                               .retries = retries,
                               .retry_in = task_retry_delay(task),
                               .status = task->fault.status,
-                              .reference = g_ascii_strtoll(or_else(reference, "0"), NULL, 10)};
+                              .reference = g_ascii_strtoll(or_else(reference, "0"), nullptr, 10)};
 
     if (is_command)
         outcome.error_code = task->fault.sqlstate;
@@ -312,9 +312,9 @@ void task_report_failure(struct task *task, const char *reference)
     /* A command has neither retries nor incidents: its caller is told. */
     log_event(retries || outcome.status ? LOG_WARNING : LOG_ERR,
               events[task->type->config->use].failed, JOB_FIELDS(task->job), "result",
-              "rolled_back", "outcome", is_command ? NULL : sequel, "sqlstate",
+              "rolled_back", "outcome", is_command ? nullptr : sequel, "sqlstate",
               task->fault.sqlstate, "reference", reference, "key_ref", key, "retries",
-              is_command ? NULL : NUMBER(retries), "reason", text);
+              is_command ? nullptr : NUMBER(retries), "reason", text);
     /* Jobs that fail for their own data must not hold up the good ones behind them. */
     if (fault_class(task->fault.sqlstate) == FAULT_CODE)
         breaker_note_failure(&task->type->breaker, task->job->id, task->fault.sqlstate);

@@ -29,9 +29,9 @@ static void add_counters(struct job_type *type)
     static const char *const results[] = {"committed", "replayed", "failed", "incident"};
     const char *label = type->config->use == USE_JOB ? type->config->name : type->config->title;
     type->duration = histogram_new(METRIC_TRANSACTION_DURATION, label);
-    type->conflicts = counter_new(METRIC_CONFLICTS, label, NULL);
-    type->deadlocks = counter_new(METRIC_DEADLOCKS, label, NULL);
-    type->replays = counter_new(METRIC_REPLAYS, label, NULL);
+    type->conflicts = counter_new(METRIC_CONFLICTS, label, nullptr);
+    type->deadlocks = counter_new(METRIC_DEADLOCKS, label, nullptr);
+    type->replays = counter_new(METRIC_REPLAYS, label, nullptr);
     for (int result = 0; result < RESULT_KINDS; result++)
         type->results[result] = counter_new(METRIC_JOBS, label, results[result]);
 }
@@ -137,7 +137,7 @@ static int64_t credit_limit(const struct job_type *type)
     if (!type->routes)
         return type_limit(type);
     g_hash_table_iter_init(&routes, type->routes);
-    while (type->fingerprint && g_hash_table_iter_next(&routes, NULL, &route))
+    while (type->fingerprint && g_hash_table_iter_next(&routes, nullptr, &route))
         sum += type_limit(route);
     return sum;
 }
@@ -194,7 +194,7 @@ static json_object *variables_of_routes(const struct job_type *origin)
         if (type->origin == origin && type != origin && type->signature &&
             !signature_add_variables(type->signature, names)) {
             json_object_put(names);
-            return NULL;
+            return nullptr;
         }
     }
     return names;
@@ -211,21 +211,21 @@ static void subscribe(struct job_type *type)
     type->wants_headers = wants_headers;
 
     digest[16] = '\0';
-    replace_text(&type->variables, names ? json_text(names) : NULL);
+    replace_text(&type->variables, names ? json_text(names) : nullptr);
     replace_text(&type->fingerprint, digest);
     tell_subscription(type);
 }
 
 void type_set_function(struct job_type *type, const char *digest, const char *description)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     if (same(type->digest, digest))
         return;
     replace_text(&type->digest, digest);
     signature_free(type->signature);
     type->signature = signature_new(type->config, description, &error);
-    replace_text(&type->problem, error ? error->message : NULL);
+    replace_text(&type->problem, error ? error->message : nullptr);
     if (error) {
         log_event(LOG_ERR, "handler_unusable", "type", type->config->name, "reason", type->problem);
     } else {
@@ -256,7 +256,7 @@ void type_observe(struct job_type *type, double milliseconds)
 
 void type_describe(const struct job_type *type, json_object *into)
 {
-    g_autofree char *alike = NULL;
+    g_autofree char *alike = nullptr;
     const char *state = "active", *detail = "";
 
     if (!pg_pool_up(executor.pool) || !type->digest) {
@@ -270,7 +270,8 @@ void type_describe(const struct job_type *type, json_object *into)
         detail = alike = g_strdup_printf("its jobs fail with SQLSTATE %s", type->breaker.sqlstate);
     } else if (service_is_down(type->service)) {
         state = "waiting";
-        detail = alike = g_strconcat("for its handler: ", type->service->gate.health.detail, NULL);
+        detail = alike =
+            g_strconcat("for its handler: ", type->service->gate.health.detail, nullptr);
     }
     json_set_string(into, "state", state);
     json_set_string(into, "detail", detail);

@@ -37,7 +37,7 @@ static bool is_worth_vetting(const struct task *task)
 static void look_up(void)
 {
     static struct pg_statement statement = {"select * from lockstep.new_jobs($1, $2)"};
-    g_autoptr(GString) tickets = g_string_new(NULL), ids = g_string_new(NULL);
+    g_autoptr(GString) tickets = g_string_new(nullptr), ids = g_string_new(nullptr);
 
     for (size_t i = 0; i < arrived; i++) {
         pg_array_append(tickets, NUMBER(arrivals[i]));
@@ -48,7 +48,7 @@ static void look_up(void)
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 2, (const char *[]){tickets->str, ids->str});
-    pg_commit(session, PG_DEADLINE, on_vetted, NULL);
+    pg_commit(session, PG_DEADLINE, on_vetted, nullptr);
 }
 
 bool vetting_start(void)
@@ -64,7 +64,7 @@ bool vetting_start(void)
     arrived = kept;
     if (arrived >= SMALLEST_BATCH)
         look_up();
-    return session != NULL;
+    return session != nullptr;
 }
 
 void vetting_abandon(void)

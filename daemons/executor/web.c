@@ -13,7 +13,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
 {
     struct task *task = arg;
     g_autofree char *status = g_strdup_printf("the handler answered HTTP %ld", reply->status);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     json_object *result;
 
     if (task->cancelled)
@@ -25,7 +25,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
                                     MIN(reply->retry_after, LONGEST_RETRY_AFTER),
                                     reply->result == HTTP_NO_REPLY || reply->status == 502});
     else if (reply->result == HTTP_TIMED_OUT)
-        service_failed(task, "the handler did not answer within its timeout", NULL);
+        service_failed(task, "the handler did not answer within its timeout", nullptr);
     else if (reply->status / 100 != 2)
         service_failed(task, status, reply->body->str);
     else if ((result = service_read_answer(task, reply->body, &error)))

@@ -27,7 +27,7 @@ void witness_new_session(void *arg)
 
 static void on_looked(void *arg, const struct pg_reply *reply)
 {
-    const char *lost = reply->status == PG_COMMITTED ? pg_value(reply->result, 0, 0) : NULL;
+    const char *lost = reply->status == PG_COMMITTED ? pg_value(reply->result, 0, 0) : nullptr;
 
     if (lost) {
         log_event(LOG_ERR, "commits_lost", "job", lost);
@@ -40,7 +40,7 @@ static void on_looked(void *arg, const struct pg_reply *reply)
 bool witness_start(void)
 {
     static struct pg_statement statement = {"select lockstep.check_commits($1)"};
-    g_autoptr(json_object) jobs = NULL;
+    g_autoptr(json_object) jobs = nullptr;
 
     if (!due || session)
         return false;
@@ -59,6 +59,6 @@ bool witness_start(void)
     session = pg_pool_take(executor.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){json_text(jobs)});
-    pg_commit(session, PG_DEADLINE, on_looked, NULL);
+    pg_commit(session, PG_DEADLINE, on_looked, nullptr);
     return true;
 }

@@ -24,7 +24,7 @@ static const char *check_string(const char **at)
         *at += MAX(length, **at == '\\' ? 2 : 1);
     }
     ++*at;
-    return NULL;
+    return nullptr;
 }
 
 static bool skip_digits(const char **at, size_t most)
@@ -49,7 +49,7 @@ static const char *check_number(const char **at)
         *at += (*at)[1] == '+' || (*at)[1] == '-' ? 2 : 1;
         good = skip_digits(at, MOST_EXPONENT_DIGITS);
     }
-    return good ? NULL : "a malformed value or too long a number";
+    return good ? nullptr : "a malformed value or too long a number";
 }
 
 static const char *check_token(const char **at)
@@ -60,14 +60,14 @@ static const char *check_token(const char **at)
         plain = strspn(*at, "truefalsn");
     *at += plain;
     if (plain)
-        return NULL;
+        return nullptr;
     return **at == '"' ? check_string(at) : check_number(at);
 }
 
 /* What json-c has let pass and jsonb would not, so that the event would die and block its key. */
 static const char *find_unstorable(const char *text)
 {
-    const char *problem = g_utf8_validate(text, -1, NULL) ? NULL : "bytes that are not UTF-8";
+    const char *problem = g_utf8_validate(text, -1, nullptr) ? nullptr : "bytes that are not UTF-8";
 
     while (*text && !problem)
         problem = check_token(&text);
@@ -98,7 +98,7 @@ static int depth_of(json_object *value)
 enum body_verdict body_parse(const char **text, size_t length, json_object **body, GError **error)
 {
     const char *start = text_without_mark(*text), *unstorable;
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
 
     length -= (size_t)(start - *text);
     *text = start;
@@ -116,12 +116,12 @@ enum body_verdict body_parse(const char **text, size_t length, json_object **bod
 
 bool id_is_valid(const char *text)
 {
-    return *text && g_utf8_validate(text, -1, NULL) && g_utf8_strlen(text, -1) <= LONGEST_ID;
+    return *text && g_utf8_validate(text, -1, nullptr) && g_utf8_strlen(text, -1) <= LONGEST_ID;
 }
 
 const char *envelope_header(const struct envelope *envelope, const char *name)
 {
-    g_autofree char *lower = envelope->record ? g_ascii_strdown(name, -1) : NULL;
+    g_autofree char *lower = envelope->record ? g_ascii_strdown(name, -1) : nullptr;
 
     if (!envelope->record)
         return request_header(envelope->request, name);
@@ -134,23 +134,23 @@ const char *envelope_header(const struct envelope *envelope, const char *name)
 bool body_pick(const struct envelope *envelope, json_object *body, const char *place,
                const char **value, GError **error)
 {
-    json_object *found = NULL;
+    json_object *found = nullptr;
 
-    *value = NULL;
+    *value = nullptr;
     if (place && *place != '/')
         *value = envelope_header(envelope, place);
     else if (place && body && json_pointer_get(body, place, &found) == 0)
         *value = json_object_get_string(found);
     if (json_object_is_type(found, json_type_string) &&
         strlen(json_object_get_string(found)) < (size_t)json_object_get_string_len(found)) {
-        *value = NULL;
+        *value = nullptr;
         return fail(error, "%s holds a NUL character", place);
     }
     if (*value && !**value)
-        *value = NULL;
+        *value = nullptr;
     if (!*value || (id_is_valid(*value) && !json_object_is_type(found, json_type_object) &&
                     !json_object_is_type(found, json_type_array)))
         return true;
-    *value = NULL;
+    *value = nullptr;
     return fail(error, "%s is not a number or a text of at most %d characters", place, LONGEST_ID);
 }

@@ -27,10 +27,10 @@ static GHashTable *lines;
 static char *read_key(struct evhttp_request *request)
 {
     const char *header = or_else(request_header(request, "Idempotency-Key"), "");
-    g_autoptr(json_object) quoted = *header == '"' ? json_from(header) : NULL;
+    g_autoptr(json_object) quoted = *header == '"' ? json_from(header) : nullptr;
     const char *key = *header == '"' ? or_else(json_object_get_string(quoted), "") : header;
 
-    return id_is_valid(key) ? g_strdup(key) : NULL;
+    return id_is_valid(key) ? g_strdup(key) : nullptr;
 }
 
 static void join_line(struct running *command, const struct job *job)
@@ -76,7 +76,7 @@ static void hand_over(struct evhttp_request *request, const struct command_confi
     digest[12] = '\0'; /* logs carry this, and not the key */
     job->id = digest;
     job->ticket = command->ticket;
-    command->identity = g_strjoin("\n", job->type, job->caller, job->idempotency_key, NULL);
+    command->identity = g_strjoin("\n", job->type, job->caller, job->idempotency_key, nullptr);
     join_line(command, job);
 }
 
@@ -85,8 +85,8 @@ static void accept_command(struct evhttp_request *request, const struct command_
 {
     g_autofree char *key = read_key(request),
                     *trace = traceparent_continue(request_header(request, "traceparent"));
-    g_autoptr(GError) error = NULL;
-    g_autoptr(json_object) body = NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(json_object) body = nullptr;
     size_t length;
     const char *text = request_body(request, &length);
     struct job job = {.engine = "",
@@ -119,7 +119,7 @@ static void accept_command(struct evhttp_request *request, const struct command_
 void commands_receive(struct evhttp_request *request, const char *name)
 {
     const struct command_config *config = config_command(inbox.config, name);
-    g_autofree char *caller = config ? sender_name(request, config->token) : NULL;
+    g_autofree char *caller = config ? sender_name(request, config->token) : nullptr;
 
     if (!config) {
         respond_problem(request, 404, "there is no such command");

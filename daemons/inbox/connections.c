@@ -88,12 +88,12 @@ static void on_refusal_event(struct bufferevent *stream, short events, void *arg
 
 static void send_refusal(struct connection *connection)
 {
-    g_autoptr(json_object) problem = problem_new(connection->refusal, connection->why, NULL);
+    g_autoptr(json_object) problem = problem_new(connection->refusal, connection->why, nullptr);
     struct evbuffer *output = bufferevent_get_output(connection->stream);
 
     evbuffer_unfreeze(output, 1);
     evbuffer_drain(output, evbuffer_get_length(output));
-    bufferevent_setcb(connection->stream, NULL, on_refusal_sent, on_refusal_event, connection);
+    bufferevent_setcb(connection->stream, nullptr, on_refusal_sent, on_refusal_event, connection);
     evbuffer_add_printf(output,
                         "HTTP/1.1 %d %s\r\nContent-Type: application/problem+json\r\n%s"
                         "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
@@ -102,7 +102,7 @@ static void send_refusal(struct connection *connection)
                         strlen(json_text(problem)), json_text(problem));
     bufferevent_disable(connection->stream, EV_READ);
     bufferevent_enable(connection->stream, EV_WRITE);
-    connection->why = NULL;
+    connection->why = nullptr;
     timer_start(&connection->timer, LINGER);
 }
 
@@ -150,7 +150,7 @@ static void adopt(struct connection *connection)
 {
     void *http;
 
-    bufferevent_getcb(connection->stream, NULL, NULL, NULL, &http);
+    bufferevent_getcb(connection->stream, nullptr, nullptr, nullptr, &http);
     connection->http = http;
     evhttp_connection_set_closecb(http, on_closed, connection);
     timer_start(&connection->timer, connection->config->request_timeout);
@@ -209,7 +209,7 @@ struct bufferevent *connection_new(struct event_base *base, void *config)
     struct connection *connection = g_new0(struct connection, 1);
 
     if (!connections)
-        connections = g_hash_table_new(NULL, NULL);
+        connections = g_hash_table_new(nullptr, nullptr);
     connection->config = config;
     connection->opened_at = loop_now();
     connection->stream =
@@ -245,7 +245,8 @@ static struct connection *connection_of(struct evhttp_request *request)
 {
     struct evhttp_connection *http = evhttp_request_get_connection(request);
 
-    return http ? g_hash_table_lookup(connections, evhttp_connection_get_bufferevent(http)) : NULL;
+    return http ? g_hash_table_lookup(connections, evhttp_connection_get_bufferevent(http))
+                : nullptr;
 }
 
 void connection_note_request(struct evhttp_request *request)
@@ -283,7 +284,7 @@ void request_watch(struct evhttp_request *request, struct timer *alarm)
     connection->alarm = alarm;
     event_assign(&connection->readable, loop_base(), bufferevent_getfd(connection->stream), EV_READ,
                  on_abandoned, connection);
-    event_add(&connection->readable, NULL);
+    event_add(&connection->readable, nullptr);
 }
 
 bool request_is_abandoned(struct evhttp_request *request)
@@ -305,5 +306,5 @@ static gboolean is_busy(void *stream, void *value, void *arg)
 
 bool connections_idle(void)
 {
-    return !connections || !g_hash_table_find(connections, is_busy, NULL);
+    return !connections || !g_hash_table_find(connections, is_busy, nullptr);
 }

@@ -24,7 +24,7 @@ static const char *key_place(const struct envelope *envelope, const struct sourc
     return source->endpoint.type == PROTOCOL_KAFKA &&
                    id_is_valid(or_else(envelope->record->key, ""))
                ? RECORD_KEY
-               : NULL;
+               : nullptr;
 }
 
 /* Keeps the first problem, and still reads the rest: they help whoever looks at a dead event. */
@@ -43,7 +43,7 @@ static void read_ids(const struct envelope *envelope, const struct source_config
         if (same(places[i][1], RECORD_ID) && source->endpoint.type == PROTOCOL_KAFKA)
             value = envelope->record->id;
         else
-            body_pick(envelope, body, places[i][1], &value, *problem ? NULL : problem);
+            body_pick(envelope, body, places[i][1], &value, *problem ? nullptr : problem);
         json_set_string(event, places[i][0], value);
     }
     /* A result needs none: its job takes only one. */
@@ -57,7 +57,7 @@ static void add_forward(const struct source_config *source, json_object *body, j
 {
     json_object *forward = source->message || source->results || source->dead_letter
                                ? json_section(event, "forward")
-                               : NULL;
+                               : nullptr;
 
     json_set_string(forward, "dead_letter", source->dead_letter);
     if (source->results && !*problem) {
@@ -86,18 +86,18 @@ static const char *record_body(const struct record *record, size_t *length, GErr
 
 json_object *events_read(const struct envelope *envelope, const struct source_config *source)
 {
-    g_autoptr(GError) problem = NULL;
+    g_autoptr(GError) problem = nullptr;
     size_t length;
     const char *bytes = envelope->record ? record_body(envelope->record, &length, &problem)
                                          : request_body(envelope->request, &length);
     const char *text = bytes;
-    g_autoptr(json_object) body = NULL;
-    g_autofree char *encoded = NULL, *made_up = NULL, *trace = NULL;
+    g_autoptr(json_object) body = nullptr;
+    g_autofree char *encoded = nullptr, *made_up = nullptr, *trace = nullptr;
     json_object *event;
 
     if (!problem && body_parse(&text, length, &body, &problem) == BODY_TOO_DEEP &&
         envelope->request)
-        return NULL;
+        return nullptr;
     event = json_object_new_object();
     json_set_string(event, "source", source->handler.name);
     read_ids(envelope, source, body, event, &problem);
@@ -107,7 +107,7 @@ json_object *events_read(const struct envelope *envelope, const struct source_co
                                                           : g_uuid_string_random();
     json_set_string(event, "event_id", made_up);
     add_forward(source, body, event, &problem);
-    json_set_string(event, "problem", problem ? problem->message : NULL);
+    json_set_string(event, "problem", problem ? problem->message : nullptr);
     trace = traceparent_continue(envelope_header(envelope, "traceparent"));
     json_set_string(event, "correlation_id", trace);
     encoded = g_base64_encode((const guchar *)bytes, length);
@@ -118,7 +118,7 @@ json_object *events_read(const struct envelope *envelope, const struct source_co
 void events_receive(struct evhttp_request *request, const char *name)
 {
     const struct source_config *source = config_source(inbox.config, name);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     json_object *event;
 
     if (!source || source->endpoint.type != PROTOCOL_HTTP) {

@@ -36,11 +36,11 @@ static void work(void *arg)
 static void start(const struct config *config)
 {
     inbox.config = config;
-    timer_init(&pump, work, NULL);
+    timer_init(&pump, work, nullptr);
     store_init();
     commands_init();
     waits_init();
-    inbox.pool = pg_pool_new(config, "lockstep-inbox", 2, inbox_soon, NULL);
+    inbox.pool = pg_pool_new(config, "lockstep-inbox", 2, inbox_soon, nullptr);
     if (config->inbox.listen)
         server_start(LISTENER_FD, &config->inbox, routes_handle);
 }
@@ -61,7 +61,7 @@ static void drain(void)
 {
     server_accept(false);
     waits_release_all();
-    inbox_soon(NULL);
+    inbox_soon(nullptr);
 }
 
 static void describe(json_object *state, bool detailed)
@@ -69,7 +69,7 @@ static void describe(json_object *state, bool detailed)
     json_object *part = json_section(state, "inbox");
 
     pg_pool_describe(inbox.pool, part);
-    json_set_integer(part, "pending", child_draining() ? 0 : store_pending(NULL));
+    json_set_integer(part, "pending", child_draining() ? 0 : store_pending(nullptr));
     consumers_describe(json_section(state, "sources"));
     json_set_integer(part, "waiters", waits_count());
 }

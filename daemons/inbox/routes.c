@@ -16,7 +16,7 @@ static bool allow_origin(struct evhttp_request *request)
     const char *const *allowed = (const char *const *)inbox.config->inbox.allow_origin;
     const char *origin = request_header(request, "Origin");
 
-    request_add_header(request, "Vary", allowed ? "Origin" : NULL);
+    request_add_header(request, "Vary", allowed ? "Origin" : nullptr);
     if (!origin || !allowed || !(g_strv_contains(allowed, origin) || g_strv_contains(allowed, "*")))
         return false;
     request_add_header(request, "Access-Control-Allow-Origin", origin);
@@ -31,14 +31,14 @@ static void answer_preflight(struct evhttp_request *request, const struct route 
                        "Authorization, Content-Type, Idempotency-Key, Prefer, Last-Event-ID, "
                        "traceparent, tracestate");
     request_add_header(request, "Access-Control-Max-Age", "600");
-    respond_json(request, 204, NULL);
+    respond_json(request, 204, nullptr);
 }
 
 static void follow(struct evhttp_request *request, const struct route *route, const char *rest,
                    bool cross_origin)
 {
     enum evhttp_cmd_type method = evhttp_request_get_command(request);
-    g_autofree char *name = g_uri_unescape_string(rest, NULL);
+    g_autofree char *name = g_uri_unescape_string(rest, nullptr);
 
     if (method == route->method) {
         route->receive(request, or_else(name, ""));

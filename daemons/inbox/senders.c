@@ -39,7 +39,7 @@ static bool is_fresh(const char *timestamp, int64_t tolerance)
     int64_t seconds;
 
     return timestamp &&
-           g_ascii_string_to_signed(timestamp, 10, 0, INT32_MAX * INT64_C(4), &seconds, NULL) &&
+           g_ascii_string_to_signed(timestamp, 10, 0, INT32_MAX * INT64_C(4), &seconds, nullptr) &&
            ABS(seconds * SECOND - g_get_real_time() / 1000) <= tolerance;
 }
 
@@ -51,7 +51,7 @@ struct offer {
 
 static struct offer read_offer(struct evhttp_request *request, const struct source_config *source)
 {
-    struct offer offer = {0};
+    struct offer offer = {};
 
     switch (source->auth) {
     case SENDER_STANDARD_WEBHOOKS:
@@ -83,7 +83,7 @@ static bool hmac_matches(char **proofs, const char *secret, const char *body, si
 {
     g_autofree char *hex = hmac_sign(secret, strlen(secret), "", body, length, AS_HEX);
     g_autofree char *upper = g_ascii_strup(hex, -1);
-    g_autofree char *named = g_strconcat("sha256=", hex, NULL);
+    g_autofree char *named = g_strconcat("sha256=", hex, nullptr);
     g_autofree char *base64 = hmac_sign(secret, strlen(secret), "", body, length, AS_BASE64);
 
     return any_matches(proofs, named) || any_matches(proofs, hex) || any_matches(proofs, upper) ||
@@ -95,7 +95,7 @@ static bool proves(struct evhttp_request *request, int auth, const struct offer 
 {
     size_t length;
     const char *body = request_body(request, &length);
-    g_autofree char *expected = NULL, *prefix = NULL, *digest = NULL;
+    g_autofree char *expected = nullptr, *prefix = nullptr, *digest = nullptr;
 
     switch (auth) {
     case SENDER_STANDARD_WEBHOOKS:
@@ -103,9 +103,9 @@ static bool proves(struct evhttp_request *request, int auth, const struct offer 
                                 offer->timestamp, body, length);
         break;
     case SENDER_STRIPE:
-        prefix = g_strconcat(offer->timestamp, ".", NULL);
+        prefix = g_strconcat(offer->timestamp, ".", nullptr);
         digest = hmac_sign(secret, strlen(secret), prefix, body, length, AS_HEX);
-        expected = g_strconcat("v1=", digest, NULL);
+        expected = g_strconcat("v1=", digest, nullptr);
         break;
     case SENDER_HMAC:
         return hmac_matches(offer->proofs, secret, body, length);
@@ -121,7 +121,7 @@ static bool proves(struct evhttp_request *request, int auth, const struct offer 
 bool sender_is_genuine(struct evhttp_request *request, const struct source_config *source,
                        GError **error)
 {
-    g_auto(GStrv) secrets = NULL, proofs = NULL;
+    g_auto(GStrv) secrets = nullptr, proofs = nullptr;
     struct offer offer;
     bool proven = false;
 
@@ -142,12 +142,12 @@ char *sender_name(struct evhttp_request *request, const char *tokens)
 {
     g_auto(GStrv) lines = text_lines(tokens);
     const char *given = credentials(request, "Bearer ");
-    char *name = NULL;
+    char *name = nullptr;
 
     for (char **line = lines; *line; line++) {
         const char *colon = strchr(*line, ':');
 
-        if (matches(given, colon ? colon + 1 + strspn(colon + 1, " ") : *line) && *given && !name)
+        if (*given && matches(given, colon ? colon + 1 + strspn(colon + 1, " ") : *line) && !name)
             name = g_strchomp(g_strndup(*line, colon ? (size_t)(colon - *line) : 0));
     }
     return name;

@@ -61,9 +61,9 @@ void server_start(int fd, const struct inbox_config *config, request_handler *ha
     handle = handler;
     server = evhttp_new(loop_base());
     evhttp_set_bevcb(server, connection_new, (void *)config);
-    evhttp_set_gencb(server, on_request, NULL);
+    evhttp_set_gencb(server, on_request, nullptr);
     evhttp_set_allowed_methods(server, EVERY_METHOD);
-    evhttp_set_default_content_type(server, NULL);
+    evhttp_set_default_content_type(server, nullptr);
     evhttp_set_max_headers_size(server, LARGEST_HEADERS);
     evhttp_set_max_body_size(server, config->max_body);
     evhttp_set_timeout(server, IDLE_SECONDS);
@@ -132,18 +132,18 @@ static void begin_answer(struct evhttp_request *request, int status, const char 
     metrics_count(METRIC_INBOX_REQUESTS, route, NUMBER(status), 1);
     request_add_header(request, "Content-Type", type);
     request_add_header(request, "Cache-Control", "no-store");
-    request_add_header(request, "Retry-After", status == HTTP_SERVUNAVAIL ? "1" : NULL);
-    request_add_header(request, "Connection", accepting ? NULL : "close");
+    request_add_header(request, "Retry-After", status == HTTP_SERVUNAVAIL ? "1" : nullptr);
+    request_add_header(request, "Connection", accepting ? nullptr : "close");
 }
 
 static void respond(struct evhttp_request *request, int status, const char *type, const char *body)
 {
-    begin_answer(request, status, body ? type : NULL);
+    begin_answer(request, status, body ? type : nullptr);
     if (body && evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
     connection_note_answer(request);
     connections_writing = true;
-    evhttp_send_reply(request, status, status_title(status), NULL);
+    evhttp_send_reply(request, status, status_title(status), nullptr);
     connections_writing = false;
 }
 
@@ -162,7 +162,7 @@ void respond_problem_with(struct evhttp_request *request, int status, const char
 
 void respond_problem(struct evhttp_request *request, int status, const char *detail)
 {
-    respond_problem_with(request, status, detail, NULL);
+    respond_problem_with(request, status, detail, nullptr);
 }
 
 void stream_begin(struct evhttp_request *request)

@@ -84,7 +84,7 @@ void store_add(const struct envelope *envelope, json_object *event)
         return;
     }
     g_queue_push_tail(&waiting, arrival);
-    inbox_soon(NULL);
+    inbox_soon(nullptr);
 }
 
 static void answer_request(struct evhttp_request *request, const char *id, const char *status,
@@ -105,7 +105,7 @@ static void acknowledge(struct arrival *arrival, bool duplicate)
     const char *problem = json_string(event, "problem");
     const char *status = problem ? "dead" : "pending";
 
-    metrics_count(METRIC_INBOX_DUPLICATES, source, NULL, duplicate);
+    metrics_count(METRIC_INBOX_DUPLICATES, source, nullptr, duplicate);
     json_set_integer(pending, source, json_integer(pending, source) + (!duplicate && !problem));
     log_event(problem ? LOG_WARNING : LOG_INFO,
               duplicate ? "callback_duplicate" : "callback_stored", "source", source, "business_id",
@@ -176,7 +176,7 @@ static void on_stored(void *arg, const struct pg_reply *reply)
     store_pump(); /* so that the database is not idle while these are answered */
     for (int row = 0; stored.length > 0; row++)
         acknowledge(g_queue_pop_head(&stored), pg_integer(reply->result, row, 0) > 0);
-    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, NULL);
+    channel_send(child_peer(ROLE_EXECUTOR), MESSAGE_EVENTS, nullptr);
 }
 
 /*
@@ -220,7 +220,7 @@ static void store_batch(void)
     session = pg_pool_take(inbox.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){json_text(events)});
-    pg_commit(session, DEADLINE, on_stored, NULL);
+    pg_commit(session, DEADLINE, on_stored, nullptr);
 }
 
 static void on_counted(void *arg, const struct pg_reply *reply)
@@ -242,8 +242,8 @@ static void count_pending(void)
 
     count_began = loop_now();
     session = pg_pool_take(inbox.pool);
-    pg_query(session, &statement, 0, NULL);
-    pg_commit(session, DEADLINE, on_counted, NULL);
+    pg_query(session, &statement, 0, nullptr);
+    pg_commit(session, DEADLINE, on_counted, nullptr);
 }
 
 void store_pump(void)
@@ -272,7 +272,7 @@ void store_init(void)
     const struct source_config *source;
 
     pending = json_object_new_object();
-    timer_init(&count_rest, inbox_soon, NULL);
+    timer_init(&count_rest, inbox_soon, nullptr);
     ARRAY_EACH (source, inbox.config->sources)
-        metrics_count(METRIC_INBOX_DUPLICATES, source->handler.name, NULL, 0);
+        metrics_count(METRIC_INBOX_DUPLICATES, source->handler.name, nullptr, 0);
 }

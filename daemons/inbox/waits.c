@@ -34,16 +34,16 @@ static char *fill_location(json_object *facts)
     static const char *const names[] = {"taskId", "instanceId", "element"};
     const struct command_config *config =
         config_command(inbox.config, json_string(facts, "command"));
-    GString *location = config && config->location ? g_string_new(config->location) : NULL;
+    GString *location = config && config->location ? g_string_new(config->location) : nullptr;
 
     for (size_t i = 0; location && i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *slot = g_strconcat("{", names[i], "}", NULL);
+        g_autofree char *slot = g_strconcat("{", names[i], "}", nullptr);
         g_autofree char *value =
-            g_uri_escape_string(or_else(json_string(facts, names[i]), ""), NULL, FALSE);
+            g_uri_escape_string(or_else(json_string(facts, names[i]), ""), nullptr, FALSE);
 
         g_string_replace(location, slot, value, 0);
     }
-    return location ? g_string_free(location, FALSE) : NULL;
+    return location ? g_string_free(location, FALSE) : nullptr;
 }
 
 static json_object *write_answer(const struct waiter *waiter, bool as_pending)
@@ -52,7 +52,7 @@ static json_object *write_answer(const struct waiter *waiter, bool as_pending)
     g_autoptr(json_object) facts = json_from(waiter->facts);
     const char *state = as_pending || !facts ? "pending" : json_string(facts, "state");
     json_object *answer = json_object_new_object();
-    g_autofree char *location = NULL;
+    g_autofree char *location = nullptr;
 
     json_set_string(answer, "state", state);
     for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
@@ -60,7 +60,7 @@ static json_object *write_answer(const struct waiter *waiter, bool as_pending)
             json_object_object_add(answer, shown[i], json_object_get(json_member(facts, shown[i])));
     }
     if (same(state, "pending"))
-        location = g_strconcat("/waits/", waiter->token, NULL);
+        location = g_strconcat("/waits/", waiter->token, nullptr);
     else if (same(state, "user_task"))
         location = fill_location(facts);
     json_set_string(answer, "location", location);
@@ -133,7 +133,7 @@ static void on_timer(void *arg)
         return;
     }
     if (waiter->streaming)
-        stream_send(waiter->request, NULL, NULL);
+        stream_send(waiter->request, nullptr, nullptr);
     timer_start(&waiter->timer, MIN(waiter->until - loop_now(), KEEP_ALIVE));
 }
 
@@ -191,7 +191,7 @@ static void on_looked(void *arg, const struct pg_reply *reply)
 void waits_pump(void)
 {
     static struct pg_statement statement = {"select lockstep.follow_waits($1, $2)"};
-    g_autoptr(json_object) joined = NULL;
+    g_autoptr(json_object) joined = nullptr;
     struct waiter *waiter;
 
     if (count == 0 && !session)
@@ -208,7 +208,7 @@ void waits_pump(void)
     session = pg_pool_take(inbox.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 2, (const char *[]){json_text(joined), seen});
-    pg_commit(session, PG_DEADLINE, on_looked, NULL);
+    pg_commit(session, PG_DEADLINE, on_looked, nullptr);
 }
 
 /* RFC 7240's "Prefer: wait=N", in seconds. */
@@ -223,7 +223,7 @@ static int64_t preferred_wait(struct evhttp_request *request, int64_t otherwise)
             continue;
         value += strspn(value, " =\"");
         if (g_ascii_isdigit(*value))
-            return MIN(g_ascii_strtoll(value, NULL, 10), DAY / SECOND) * SECOND;
+            return MIN(g_ascii_strtoll(value, nullptr, 10), DAY / SECOND) * SECOND;
     }
     return otherwise;
 }
@@ -248,7 +248,7 @@ void waits_join(struct evhttp_request *request, const char *token, int64_t wait_
     request_watch(request, &waiter->timer);
     /* Even a caller who will not wait is given the time for one look. */
     timer_start(&waiter->timer, CLAMP(span, SECOND, KEEP_ALIVE));
-    inbox_soon(NULL);
+    inbox_soon(nullptr);
 }
 
 void waits_receive(struct evhttp_request *request, const char *token)
@@ -290,5 +290,5 @@ void waits_init(void)
     by_token =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     newcomers = g_ptr_array_new();
-    timer_init(&rest, inbox_soon, NULL);
+    timer_init(&rest, inbox_soon, nullptr);
 }

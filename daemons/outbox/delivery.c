@@ -18,7 +18,7 @@ static void read_command(struct delivery *delivery)
         .id = delivery->claim[CLAIM_ID],
         .name = delivery->claim[CLAIM_NAME],
         .key = delivery->claim[CLAIM_KEY],
-        .tenant = or_else(json_string(facts, "tenant"), engine ? engine->config->tenant : NULL),
+        .tenant = or_else(json_string(facts, "tenant"), engine ? engine->config->tenant : nullptr),
         .variables = delivery->payload,
         .correlation_id = traceparent_checked(delivery->claim[CLAIM_CORRELATION_ID]),
         .version = json_integer(options, "version"),
@@ -55,7 +55,7 @@ static void deliver(struct delivery *delivery)
                  {"message", message_deliver},
                  {"user_task", user_task_deliver},
                  {"publish", publication_deliver}};
-    g_autofree char *section = NULL, *reason = NULL;
+    g_autofree char *section = nullptr, *reason = nullptr;
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds) && target_is_known(delivery->target); i++) {
         if (same(kinds[i].kind, delivery->claim[CLAIM_KIND])) {
@@ -66,7 +66,7 @@ static void deliver(struct delivery *delivery)
     section = g_strdup(delivery->target->name);
     section[strcspn(section, ":")] = ' ';
     reason = g_strdup_printf("the config has no [%s] that takes this event", section);
-    delivery_stick(delivery, "dead", reason, NULL);
+    delivery_stick(delivery, "dead", reason, nullptr);
 }
 
 static struct delivery *delivery_new(const PGresult *claims, int row)
@@ -107,7 +107,7 @@ void delivery_begin(struct target *target, const PGresult *claims, int row)
     target->bytes_in_flight += (int64_t)strlen(delivery->payload);
     outbox.in_flight++;
     if (has_dot_name(delivery))
-        delivery_stick(delivery, "dead", "a name or an id cannot be \".\" or \"..\"", NULL);
+        delivery_stick(delivery, "dead", "a name or an id cannot be \".\" or \"..\"", nullptr);
     else
         deliver(delivery);
 }
@@ -169,8 +169,8 @@ static void delivery_free(struct delivery *delivery)
 
 static void end_claim(struct delivery *delivery, const char *reason, const char *detail)
 {
-    g_autofree char *text = reason ? g_strjoin(": ", reason, detail, NULL) : NULL;
-    g_autofree char *cut = text ? text_cut(text, LONGEST_DETAIL) : NULL;
+    g_autofree char *text = reason ? g_strjoin(": ", reason, detail, nullptr) : nullptr;
+    g_autofree char *cut = text ? text_cut(text, LONGEST_DETAIL) : nullptr;
     json_object *result = delivery->result;
 
     json_set_string(result, "key", delivery->claim[CLAIM_KEY]);
@@ -190,7 +190,7 @@ static void end_claim(struct delivery *delivery, const char *reason, const char 
 static void announce(struct delivery *delivery, int priority, const char *status,
                      const char *reason)
 {
-    g_autofree char *event = g_strconcat("event_", status, NULL);
+    g_autofree char *event = g_strconcat("event_", status, nullptr);
 
     delivery->status = status;
     log_delivery(delivery, priority, event, reason);
@@ -210,21 +210,21 @@ void delivery_finish(struct delivery *delivery, const char *status, const char *
         return;
     }
     json_set_flag(delivery->result, "final", true);
-    end_claim(delivery, reason, NULL);
+    end_claim(delivery, reason, nullptr);
 }
 
 void delivery_stick(struct delivery *delivery, const char *status, const char *reason,
                     const char *detail)
 {
     announce(delivery, LOG_ERR, status, reason);
-    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, nullptr);
     end_claim(delivery, reason, detail);
 }
 
 void delivery_later(struct delivery *delivery, int64_t delay, const char *reason)
 {
     json_set_integer(delivery->result, "delay", delay);
-    end_claim(delivery, reason, NULL);
+    end_claim(delivery, reason, nullptr);
 }
 
 void delivery_fail(struct delivery *delivery, const char *reason, const char *detail)
@@ -237,7 +237,7 @@ void delivery_fail(struct delivery *delivery, const char *reason, const char *de
         return;
     }
     log_delivery(delivery, LOG_WARNING, "event_failed", reason);
-    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, nullptr);
     json_set_integer(delivery->result, "delay",
                      backoff_delay(config->backoff, config->backoff_max, attempts));
     end_claim(delivery, reason, detail);
@@ -249,7 +249,7 @@ void delivery_put_off(struct delivery *delivery, const char *reason, int64_t lea
     int64_t delay = CLAMP(delivery->command.age / 4, FIRST_PUT_OFF, LONGEST_PUT_OFF);
 
     log_delivery(delivery, LOG_DEBUG, "event_put_off", reason);
-    target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+    target_count(delivery->target, METRIC_OUTBOX_FAILURES, nullptr);
     target_note_setback(delivery->target);
     delivery_later(delivery, MAX(backoff_delay(delay, 0, 1), least), reason);
 }

@@ -17,7 +17,7 @@ static bool take_instance(struct delivery *delivery, json_object *found)
         return false;
     json_set_string(delivery->result, "instance", json_string(found, "instance"));
     delivery_link(delivery, delivery->command.id, json_flag(found, "ended") ? "ended" : "active");
-    delivery_finish(delivery, "delivered", NULL);
+    delivery_finish(delivery, "delivered", nullptr);
     return true;
 }
 
@@ -26,7 +26,7 @@ static void on_started(void *arg, const struct engine_reply *reply)
     struct delivery *delivery = arg;
     bool taken =
         reply->verdict == VERDICT_LATER && delivery_commands(delivery)->guards_business_ids;
-    g_autofree char *reason = NULL;
+    g_autofree char *reason = nullptr;
 
     delivery->status = "pending";
     if (reply->verdict == VERDICT_OK && take_instance(delivery, reply->body))
@@ -40,7 +40,7 @@ static void on_started(void *arg, const struct engine_reply *reply)
         delivery->status = "unknown";
         delivery->command.doubts++;
         target_note_setback(delivery->target);
-        target_count(delivery->target, METRIC_OUTBOX_FAILURES, NULL);
+        target_count(delivery->target, METRIC_OUTBOX_FAILURES, nullptr);
         delivery_later(delivery, settle_time(delivery), reply->summary);
     } else if (taken) {
         delivery_finish(delivery, "skipped", "an instance with this business id still runs");
@@ -67,7 +67,7 @@ static void on_predecessor(void *arg, const struct engine_reply *reply)
 {
     struct delivery *delivery = arg;
     const struct engine *engine = linked_engine(delivery);
-    g_autofree char *reason = NULL;
+    g_autofree char *reason = nullptr;
 
     if (reply->verdict == VERDICT_OK && json_flag(reply->body, "running")) {
         reason = g_strdup_printf("the instance %s still runs", delivery->command.instance);
@@ -105,13 +105,14 @@ static void on_searched(void *arg, const struct engine_reply *reply)
         return;
     else if (json_flag(reply->body, "unsure"))
         delivery_stick(delivery, "unknown",
-                       "its reply was lost, and the engine keeps no history to look in", NULL);
+                       "its reply was lost, and the engine keeps no history to look in", nullptr);
     else if (!delivery->progress)
         look_at_predecessor(delivery);
     else if (unseen_for < settle_time(delivery))
         delivery_later(delivery, MAX(unseen_for / 4, LOOK_AGAIN), "no instance shows yet");
     else
-        delivery_stick(delivery, "dead", "the message started no instance of this process", NULL);
+        delivery_stick(delivery, "dead", "the message started no instance of this process",
+                       nullptr);
 }
 
 /* Even a refusal may have come from a gateway that had passed the request on. */
@@ -135,7 +136,7 @@ static void on_cancelled(void *arg, const struct engine_reply *reply)
     json_set_string(delivery->result, "instance", delivery->command.instance);
     delivery_link(delivery, json_string(delivery->link, "id"), done_here ? "cancelled" : "ended");
     if (reply->verdict == VERDICT_OK)
-        delivery_finish(delivery, "delivered", NULL);
+        delivery_finish(delivery, "delivered", nullptr);
     else if (done_here)
         delivery_finish(delivery, "delivered", "a reply was lost, and the instance has ended");
     else if (json_flag(delivery->progress, "withdrew"))
@@ -153,7 +154,7 @@ void cancel_deliver(struct delivery *delivery)
         engine->dialect->commands->cancel(engine, &delivery->command, on_cancelled, delivery);
     else if (running)
         delivery_stick(delivery, "dead", "its instance is on an engine that the config lacks",
-                       NULL);
+                       nullptr);
     else if (json_flag(delivery->progress, "withdrew"))
         delivery_finish(delivery, "delivered", "the start had not left");
     else if (delivery->link)

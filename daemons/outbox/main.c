@@ -11,13 +11,13 @@ static void start(const struct config *config)
     round_init();
     survey_init();
     targets_create(round_soon);
-    outbox.pool = pg_pool_new(config, "lockstep-outbox", 1, round_resume, NULL);
+    outbox.pool = pg_pool_new(config, "lockstep-outbox", 1, round_resume, nullptr);
     pg_pool_on_notification(outbox.pool, round_soon);
 }
 
 static void drain(void)
 {
-    round_soon(NULL);
+    round_soon(nullptr);
 }
 
 static void describe(json_object *state, bool detailed)

@@ -13,7 +13,7 @@
 static void on_published(void *arg, const struct engine_reply *reply)
 {
     if (reply->verdict == VERDICT_OK)
-        delivery_finish(arg, "accepted", NULL);
+        delivery_finish(arg, "accepted", nullptr);
     else
         delivery_unsent(arg, reply);
 }
@@ -46,12 +46,12 @@ static void next_receiver(struct delivery *delivery, bool received)
     if (received)
         json_set_string(progress, "reached", delivery->command.instance);
     json_object_array_del_idx(receivers, 0, 1);
-    delivery->command.instance = delivery->command.execution = NULL;
+    delivery->command.instance = delivery->command.execution = nullptr;
     if (json_length(receivers) > 0) {
-        delivery_later(delivery, 0, NULL);
+        delivery_later(delivery, 0, nullptr);
     } else if (json_string(progress, "reached")) {
         json_set_string(delivery->result, "instance", json_string(progress, "reached"));
-        delivery_finish(delivery, "delivered", NULL);
+        delivery_finish(delivery, "delivered", nullptr);
     } else {
         park(delivery);
     }
@@ -101,7 +101,7 @@ static void on_receivers(void *arg, const struct engine_reply *reply)
         json_object_put(delivery->progress);
         delivery->progress = json_object_new_object();
         json_object_object_add(delivery->progress, "receivers", json_object_get(reply->body));
-        delivery_later(delivery, 0, NULL);
+        delivery_later(delivery, 0, nullptr);
     }
 }
 

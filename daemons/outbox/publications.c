@@ -4,13 +4,13 @@
 static void on_published(void *delivery, enum publish_result result, const char *reason)
 {
     if (result == PUBLISH_ACKNOWLEDGED)
-        delivery_finish(delivery, "delivered", NULL);
+        delivery_finish(delivery, "delivered", nullptr);
     else if (result == PUBLISH_AWAY)
         delivery_put_off(delivery, reason, 0);
     else if (result == PUBLISH_FAILED)
-        delivery_fail(delivery, reason, NULL);
+        delivery_fail(delivery, reason, nullptr);
     else
-        delivery_stick(delivery, "dead", reason, NULL);
+        delivery_stick(delivery, "dead", reason, nullptr);
 }
 
 void publication_deliver(struct delivery *delivery)
@@ -24,7 +24,7 @@ void publication_deliver(struct delivery *delivery)
                                           {"Lockstep-Event-Type", event->name},
                                           {"Lockstep-Key", event->key},
                                           {"traceparent", event->correlation_id},
-                                          {NULL}};
+                                          {nullptr}};
 
     if (client)
         broker_for(client->endpoint)

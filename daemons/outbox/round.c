@@ -42,14 +42,14 @@ void round_resume(void *arg)
 void round_add_result(json_object *result)
 {
     json_object_array_add(results, result);
-    round_soon(NULL);
+    round_soon(nullptr);
 }
 
 void round_add_delivered(const char *address, const char *position)
 {
     pg_array_append(delivered.addresses, address);
     pg_array_append(delivered.positions, position);
-    round_soon(NULL);
+    round_soon(nullptr);
 }
 
 static bool has_results(void)
@@ -67,7 +67,7 @@ static void keep_results(bool without_details)
             json_object_object_del(result, "detail");
         round_add_result(json_object_get(result));
     }
-    round_soon(NULL);
+    round_soon(nullptr);
 }
 
 /* Returns in how long the target should be asked again. */
@@ -91,7 +91,7 @@ static void take_claims(const PGresult *rows)
     was_busy = false;
     for (int row = 0; row < PQntuples(rows); row++) {
         struct target *target = target_named(pg_value(rows, row, CLAIM_TARGET));
-        g_autoptr(json_object) facts = NULL;
+        g_autoptr(json_object) facts = nullptr;
 
         if (pg_value(rows, row, CLAIM_PAYLOAD)) {
             claimed = true;
@@ -109,7 +109,7 @@ static void take_claims(const PGresult *rows)
     }
     idle_look = was_busy ? FIRST_LOOK : MIN(2 * idle_look, LONGEST_LOOK);
     if (was_busy && (!claimed || PQntuples(rows) > LARGEST_CLAIM))
-        round_soon(NULL);
+        round_soon(nullptr);
     timer_start(&alarm_clock, MAX(dozing ? wait : MIN(wait, idle_look), FIRST_LOOK));
 }
 
@@ -133,7 +133,7 @@ static void add_want(json_object *wants, const struct target *target, int64_t ro
     json_object *want = json_append_object(wants);
 
     json_set_string(want, "target", target->name);
-    json_set_string(want, "engine", target->engine ? target->engine->config->name : NULL);
+    json_set_string(want, "engine", target->engine ? target->engine->config->name : nullptr);
     json_set_integer(want, "room", MIN(room, LARGEST_CLAIM));
     json_set_integer(want, "ahead", outbox.config->outbox.interval);
     json_set_integer(want, "lease", target_lease(target));
@@ -188,9 +188,9 @@ static void start_round(void)
         pg_execute(session, &doze, 1, (const char *[]){asked_to_doze ? "t" : "f"});
     pg_query(session, &round, 4,
              (const char *[]){
-                 json_text(storing), finishing.addresses->len ? finishing.addresses->str : NULL,
-                 finishing.positions->len ? finishing.positions->str : NULL, json_text(wants)});
-    pg_commit(session, PG_DEADLINE, on_round, NULL);
+                 json_text(storing), finishing.addresses->len ? finishing.addresses->str : nullptr,
+                 finishing.positions->len ? finishing.positions->str : nullptr, json_text(wants)});
+    pg_commit(session, PG_DEADLINE, on_round, nullptr);
 }
 
 static void finish(void *arg)
@@ -210,9 +210,9 @@ static void round_pump(void *arg)
 
 void round_init(void)
 {
-    delivered = (struct delivered){g_string_new(NULL), g_string_new(NULL)};
-    finishing = (struct delivered){g_string_new(NULL), g_string_new(NULL)};
+    delivered = (struct delivered){g_string_new(nullptr), g_string_new(nullptr)};
+    finishing = (struct delivered){g_string_new(nullptr), g_string_new(nullptr)};
     results = json_object_new_array();
-    timer_init(&pump, round_pump, NULL);
-    timer_init(&alarm_clock, round_soon, NULL);
+    timer_init(&pump, round_pump, nullptr);
+    timer_init(&alarm_clock, round_soon, nullptr);
 }

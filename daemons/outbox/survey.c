@@ -35,7 +35,7 @@ static void take_findings(json_object *findings)
         oldest = MAX(oldest, json_integer(row, "oldest"));
         target->worth_asking = true;
         if (!target_is_known(target))
-            round_soon(NULL);
+            round_soon(nullptr);
     }
 }
 
@@ -60,7 +60,7 @@ bool survey_start(void)
     session = pg_pool_take(outbox.pool);
     pg_begin_read_committed(session);
     pg_query(session, &statement, 1, (const char *[]){counted_to});
-    pg_commit(session, PG_DEADLINE, on_surveyed, NULL);
+    pg_commit(session, PG_DEADLINE, on_surveyed, nullptr);
     return true;
 }
 
@@ -75,5 +75,5 @@ void survey_describe(json_object *into)
 
 void survey_init(void)
 {
-    timer_init(&rest, round_resume, NULL);
+    timer_init(&rest, round_resume, nullptr);
 }

@@ -18,7 +18,7 @@ static struct target *add_target(const char *prefix, const char *name)
 {
     struct target *target = g_new0(struct target, 1);
 
-    target->name = g_strconcat(prefix, name, NULL);
+    target->name = g_strconcat(prefix, name, nullptr);
     target->window = STRANGER_ROOM;
     g_ptr_array_add(outbox.targets, target);
     g_hash_table_insert(by_name, target->name, target);
@@ -40,7 +40,7 @@ static void add_engine(const char *name, struct engine *engine)
 
     target->engine = engine;
     target->window = widest_window(target);
-    metrics_count(METRIC_OUTBOX_FAILURES, target->name, NULL, 0);
+    metrics_count(METRIC_OUTBOX_FAILURES, target->name, nullptr, 0);
 }
 
 static void add_destination(const struct destination_config *config, callback *ready)
@@ -57,10 +57,10 @@ static void add_destination(const struct destination_config *config, callback *r
         g_ptr_array_add(outbox.brokers, target->broker);
     } else {
         target->http = http_client_new(&config->endpoint.transport);
-        gate_init(&target->gate, "destination", config->name, ready, NULL);
+        gate_init(&target->gate, "destination", config->name, ready, nullptr);
     }
     target->window = widest_window(target);
-    metrics_count(METRIC_OUTBOX_FAILURES, target->name, NULL, 0);
+    metrics_count(METRIC_OUTBOX_FAILURES, target->name, nullptr, 0);
 }
 
 void targets_create(callback *ready)
@@ -74,7 +74,7 @@ void targets_create(callback *ready)
     ARRAY_EACH (config, outbox.config->engines) {
         struct engine *engine = engine_new(config);
 
-        engine_watch(engine, ready, NULL);
+        engine_watch(engine, ready, nullptr);
         add_engine(config->name, engine);
         /* Events that name no engine are for the only one, whatever it is called. */
         if (outbox.config->engines->len == 1 && !same(config->name, DEFAULT_ENGINE))
@@ -98,11 +98,11 @@ bool target_is_known(const struct target *target)
 
 struct engine *targets_engine(const char *name)
 {
-    g_autofree char *full_name = g_strconcat(ENGINE_PREFIX, name, NULL);
+    g_autofree char *full_name = g_strconcat(ENGINE_PREFIX, name, nullptr);
     const struct target *target = g_hash_table_lookup(by_name, full_name);
 
     return target && target->engine && same(target->engine->config->name, name) ? target->engine
-                                                                                : NULL;
+                                                                                : nullptr;
 }
 
 /* The event on trial may be one that the receiver always hangs on. */

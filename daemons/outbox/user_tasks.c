@@ -37,7 +37,7 @@ static void on_completed(void *arg, const struct engine_reply *reply)
     if (reply->verdict == VERDICT_FAILED)
         delivery_keep_trouble(delivery, reply);
     if (reply->verdict == VERDICT_OK)
-        delivery_finish(delivery, "delivered", NULL);
+        delivery_finish(delivery, "delivered", nullptr);
     else if (reply->verdict == VERDICT_GONE && delivery->command.doubts == 0)
         finish_gone(delivery, false);
     else if (reply->verdict == VERDICT_GONE || reply->verdict == VERDICT_FAILED)

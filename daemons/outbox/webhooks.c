@@ -20,7 +20,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
     g_autofree char *reason = reply->result == HTTP_ANSWERED
                                   ? g_strdup_printf("HTTP %ld", reply->status)
                                   : g_strdup(reply->reason);
-    const char *detail = reply->body->len ? reply->body->str : NULL;
+    const char *detail = reply->body->len ? reply->body->str : nullptr;
 
     if (is_outage(reply) || (reply->status >= 500 && pause > 0)) {
         /* What the server asks for counts even if another request has closed the gate. */
@@ -32,7 +32,7 @@ static void on_reply(void *arg, const struct http_reply *reply)
     }
     gate_note_success(gate, delivery->era);
     if (reply->status / 100 == 2)
-        delivery_finish(delivery, "delivered", NULL);
+        delivery_finish(delivery, "delivered", nullptr);
     else if (reply->status >= 500)
         delivery_fail(delivery, reason, detail);
     else

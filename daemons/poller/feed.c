@@ -125,5 +125,5 @@ struct topic *topic_find(const char *engine, const char *type)
         if (same(feed->engine->config->name, engine))
             return g_hash_table_lookup(feed->topics_by_name, type);
     }
-    return NULL;
+    return nullptr;
 }

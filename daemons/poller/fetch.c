@@ -96,7 +96,7 @@ static const struct asked *find_asked(const struct order *order, const char *typ
         if (same(asked->topic->demand->config->name, type))
             return asked;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void take_jobs(const struct order *order, json_object *jobs)
@@ -106,7 +106,7 @@ static void take_jobs(const struct order *order, json_object *jobs)
     json_object *item;
 
     JSON_EACH (item, jobs) {
-        struct fetched_job fetched = {0};
+        struct fetched_job fetched = {};
         const struct asked *asked;
 
         order->feed->engine->dialect->read_job(item, &fetched);
@@ -115,7 +115,7 @@ static void take_jobs(const struct order *order, json_object *jobs)
             asked->topic->busy |= (int64_t)json_length(jobs) >= order->most;
             fetched.job.fetched_for = asked->fingerprint;
         }
-        held_admit(asked ? asked->topic : NULL, &fetched, &delivery);
+        held_admit(asked ? asked->topic : nullptr, &fetched, &delivery);
     }
 }
 
@@ -123,7 +123,7 @@ static void take_jobs(const struct order *order, json_object *jobs)
 static void note_failure(struct topic *topic, const struct order *order,
                          const struct engine_reply *reply)
 {
-    g_autofree char *problem = NULL;
+    g_autofree char *problem = nullptr;
 
     topic->busy = true;
     if (reply->verdict == VERDICT_AWAY || reply->verdict == VERDICT_UNKNOWN ||
@@ -138,7 +138,7 @@ static void note_failure(struct topic *topic, const struct order *order,
     }
     topic->resume_at = loop_now() + backoff_delay(FIRST_RETRY, LONGEST_RETRY, ++topic->failures);
     /* What an engine says of a fetch is about our request, and holds no business data. */
-    problem = g_strjoin(": ", reply->summary, reply->detail, NULL);
+    problem = g_strjoin(": ", reply->summary, reply->detail, nullptr);
     if (!same(topic->problem, problem))
         log_event(LOG_ERR, "fetch_failed", "engine", topic->feed->engine->config->name, "type",
                   topic->demand->config->name, "reason", problem);

@@ -36,7 +36,7 @@ static void hand_over(struct held *held)
 
 struct held *held_at_executor(int64_t ticket)
 {
-    return handed ? g_hash_table_lookup(handed, &ticket) : NULL;
+    return handed ? g_hash_table_lookup(handed, &ticket) : nullptr;
 }
 
 static void count_bytes(struct held *held, const char *text)
@@ -164,7 +164,7 @@ static void meet_again(struct held *held, struct held *again)
 static const char *business_id(const struct job_config *config, const struct fetched_job *fetched)
 {
     json_object *value =
-        config->business_id ? json_member(fetched->variables, config->business_id) : NULL;
+        config->business_id ? json_member(fetched->variables, config->business_id) : nullptr;
     const char *text = json_object_get_string(value);
 
     return or_else(text, fetched->job.business_key);
@@ -185,11 +185,11 @@ static struct job *complete_job(struct topic *topic, const struct fetched_job *f
     job.correlation_id = traceparent_checked(trace);
     json_object_object_del(fetched->variables, TRACE_VARIABLE);
     job.variables = json_text(fetched->variables);
-    job.headers = demand->wants_headers && fetched->headers ? json_text(fetched->headers) : NULL;
+    job.headers = demand->wants_headers && fetched->headers ? json_text(fetched->headers) : nullptr;
     job.problem = fetched->problem;
     job.start_event = fetched->start_event;
     if (job.business_id && g_utf8_strlen(job.business_id, -1) > LONGEST_BUSINESS_ID) {
-        job.business_id = NULL;
+        job.business_id = nullptr;
         job.problem =
             "the job's business id has more than " G_STRINGIFY(LONGEST_BUSINESS_ID) " characters";
     }
@@ -198,7 +198,7 @@ static struct job *complete_job(struct topic *topic, const struct fetched_job *f
     bytes = (int64_t)(strlen(job.variables) + strlen(or_else(job.headers, "")));
     topic->job_bytes = MAX(bytes, topic->job_bytes - topic->job_bytes / 8);
     if (delivery->too_large || bytes > LARGEST_VARIABLES) {
-        job.variables = job.headers = NULL;
+        job.variables = job.headers = nullptr;
         job.problem = "the job's variables are larger than the limit of 16 MiB";
     }
     return message_copy(MESSAGE_JOB, &job);
@@ -243,7 +243,8 @@ static int by_ticket(const void *a, const void *b)
 
 static void each_handed(void (*visit)(struct held *held))
 {
-    g_autoptr(GList) all = handed ? g_list_sort(g_hash_table_get_values(handed), by_ticket) : NULL;
+    g_autoptr(GList) all =
+        handed ? g_list_sort(g_hash_table_get_values(handed), by_ticket) : nullptr;
 
     for (const GList *link = all; link; link = link->next)
         visit(link->data);

@@ -26,7 +26,7 @@ static void on_found(void *arg, const struct engine_reply *reply)
 void keys_find(int64_t ticket)
 {
     const struct held *held = held_at_executor(ticket);
-    struct engine *engine = held ? held->topic->feed->engine : NULL;
+    struct engine *engine = held ? held->topic->feed->engine : nullptr;
     int64_t *kept;
 
     if (!engine)

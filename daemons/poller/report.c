@@ -82,7 +82,7 @@ static void finish(struct held *held, bool job_is_over)
 
 static void pass_on_answer(const struct held *held, enum answer_kind answer, const char *detail)
 {
-    g_autofree char *cut = detail ? text_cut(detail, LONGEST_DETAIL) : NULL;
+    g_autofree char *cut = detail ? text_cut(detail, LONGEST_DETAIL) : nullptr;
 
     if (!is_committed(held))
         return;
@@ -97,7 +97,7 @@ static void pass_on_answer(const struct held *held, enum answer_kind answer, con
 static void finish_gone(struct held *held)
 {
     log_event(is_committed(held) ? LOG_INFO : LOG_DEBUG, "job_gone", JOB_FIELDS(held->job));
-    pass_on_answer(held, ANSWER_GONE, NULL);
+    pass_on_answer(held, ANSWER_GONE, nullptr);
     finish(held, true);
 }
 
@@ -248,7 +248,7 @@ static void give_up_outcome(struct held *held, const struct engine_reply *reply,
 {
     const struct job_config *config = held->topic->demand->config;
     int64_t delay = backoff_delay(config->backoff, config->backoff_max, config->retries - retries);
-    g_autofree char *text = NULL;
+    g_autofree char *text = nullptr;
 
     if (!is_committed(held)) {
         log_event(LOG_ERR, "report_refused", JOB_FIELDS(held->job), "reason", reply->summary);
@@ -276,7 +276,7 @@ static void resend(struct held *held, int64_t first_wait)
 static void finish_accepted(struct held *held)
 {
     log_event(LOG_DEBUG, "outcome_accepted", JOB_FIELDS(held->job));
-    pass_on_answer(held, ANSWER_ACCEPTED, NULL);
+    pass_on_answer(held, ANSWER_ACCEPTED, nullptr);
     if (held->outcome->kind == OUTCOME_FAILURE ? held->outcome->retries > 0
                                                : held->outcome->kind == OUTCOME_PUT_OFF)
         fetch_look_after(held->topic, held->outcome->retry_in);
@@ -365,7 +365,7 @@ static void on_reported(void *arg, const struct engine_reply *reply)
 static struct held *next_in(GQueue *queue, int64_t in_flight, const struct engine *engine)
 {
     if (queue->length == 0 || in_flight >= engine->config->connections || !engine_admits(engine))
-        return NULL;
+        return nullptr;
     /* Whether the engine is back is better tried with something that has not failed before. */
     for (const GList *link = queue->head; link; link = link->next) {
         struct held *held = link->data;
@@ -373,7 +373,7 @@ static struct held *next_in(GQueue *queue, int64_t in_flight, const struct engin
         if (engine_is_up(engine) || !held->suspect)
             return held;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void send_renewal(struct feed *feed, struct held *held)

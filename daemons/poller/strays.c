@@ -32,7 +32,7 @@ static void enqueue(evutil_socket_t fd, short events, void *arg)
 
 void strays_add(struct feed *feed, const char *worker, int64_t open_until, bool too_large)
 {
-    struct stray stray = {feed, NULL, open_until, too_large};
+    struct stray stray = {feed, nullptr, open_until, too_large};
 
     if (!feed->engine->dialect->list_locked)
         return;
@@ -43,7 +43,7 @@ void strays_add(struct feed *feed, const char *worker, int64_t open_until, bool 
 /* A job that is too large by itself becomes an incident; several come again, one by one. */
 static void take_job(const struct stray *stray, json_object *item, bool only_one)
 {
-    struct fetched_job fetched = {0};
+    struct fetched_job fetched = {};
     struct delivery delivery = {stray->worker, stray->asked_at, .unwanted = true};
     struct topic *topic;
 

@@ -26,7 +26,7 @@ struct engine *reconciler_engine(const char *name)
             (reconciler.engines->len == 1 && same(name, DEFAULT_ENGINE)))
             return engine;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void work(void *arg)
@@ -45,12 +45,12 @@ static void start(const struct config *config)
     reconciler = (struct reconciler){config, .engines = g_ptr_array_new()};
     ARRAY_EACH (engine, config->engines)
         g_ptr_array_add(reconciler.engines, engine_new(engine));
-    timer_init(&pump, work, NULL);
+    timer_init(&pump, work, nullptr);
     turn_init();
     pass_init(turn_soon);
     waiters_init();
     reconciler.pool =
-        pg_pool_new(config, "lockstep-reconciler", CONNECTIONS, reconciler_wake, NULL);
+        pg_pool_new(config, "lockstep-reconciler", CONNECTIONS, reconciler_wake, nullptr);
 }
 
 static void describe(json_object *state, bool detailed)

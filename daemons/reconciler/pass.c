@@ -49,7 +49,7 @@ static void end_pass(void)
     g_queue_clear_full(&pass.tasks, task_free);
     g_clear_pointer(&pass.facts, json_object_put);
     g_clear_pointer(&pass.horizons, json_object_put);
-    on_end(NULL);
+    on_end(nullptr);
 }
 
 static void report_pass(void)
@@ -74,14 +74,14 @@ static void end_step(void)
     pass.worked += took;
     if (!pass.hurried && pass.worked > HEAD_START)
         timer_start(&rest, MIN(took * (SHARE - 1), LONGEST_REST));
-    reconciler_wake(NULL);
+    reconciler_wake(nullptr);
 }
 
 /* The detail may quote business data, so it goes only to the database. */
 static void give_up_task(const char *reason, const char *detail)
 {
     g_autofree char *problem = g_strdup_printf("%s: %s", pass.task->title, reason);
-    g_autofree char *cut = detail ? text_cut(detail, 1000) : NULL;
+    g_autofree char *cut = detail ? text_cut(detail, 1000) : nullptr;
 
     if (!json_string(pass.facts, "problem")) {
         json_set_string(pass.facts, "problem", problem);
@@ -119,11 +119,11 @@ static void ask_engine(const char *question, json_object *about)
 
     for (size_t i = 0; i < G_N_ELEMENTS(questions); i++) {
         if (same(question, questions[i].name)) {
-            questions[i].ask(pass.task->engine, json_object_get(about), on_answer, NULL);
+            questions[i].ask(pass.task->engine, json_object_get(about), on_answer, nullptr);
             return;
         }
     }
-    on_answer(NULL, &(struct engine_reply){VERDICT_REFUSED, "the schema is of a later release"});
+    on_answer(nullptr, &(struct engine_reply){VERDICT_REFUSED, "the schema is of a later release"});
 }
 
 static void count(const char *what, int64_t amount)
@@ -140,7 +140,7 @@ static void take_note(json_object *state)
     count("instances", json_integer(state, "instances"));
     JSON_EACH (finding, json_member(state, "opened")) {
         count("opened", 1);
-        metrics_count(METRIC_MISMATCHES, json_string(finding, "kind"), NULL, 1);
+        metrics_count(METRIC_MISMATCHES, json_string(finding, "kind"), nullptr, 1);
         log_event(LOG_WARNING, "finding_opened", "finding", NUMBER(json_integer(finding, "id")),
                   "kind", json_string(finding, "kind"), "severity",
                   json_string(finding, "severity"), "business_id",
@@ -169,7 +169,7 @@ static void take_state(json_object *state)
     g_clear_pointer(&pass.answer, json_object_put);
     take_note(state);
     if (json_string(state, "problem")) {
-        give_up_task(json_string(state, "problem"), NULL);
+        give_up_task(json_string(state, "problem"), nullptr);
     } else if (!state) {
         json_object_object_del(json_member(pass.facts, "unfinished"), or_else(rule, ""));
         end_task();
@@ -181,7 +181,7 @@ static void on_step(void *arg, const struct pg_reply *reply)
     if (reply->status == PG_COMMITTED) {
         take_state(json_from(pg_value(reply->result, 0, 0)));
     } else if (reply->status == PG_FAILED && !same(pg_sqlstate(reply->result), OVERTAKEN)) {
-        g_autofree char *reason = g_strconcat("SQLSTATE ", pg_sqlstate(reply->result), NULL);
+        g_autofree char *reason = g_strconcat("SQLSTATE ", pg_sqlstate(reply->result), nullptr);
 
         give_up_task(reason, PQresultErrorField(reply->result, PG_DIAG_MESSAGE_PRIMARY));
     } else {
@@ -217,13 +217,13 @@ static void send_step(void)
     pg_begin_read_committed(pass.session);
     pg_execute(pass.session, &hold, 1, (const char *[]){NUMBER(pass_number())});
     if (task->runs_check)
-        pg_execute(pass.session, &read_only, 0, NULL);
+        pg_execute(pass.session, &read_only, 0, nullptr);
     pg_query(pass.session, task->runs_check ? &check_statement : task->step, 3,
-             (const char *[]){json_text(told), pass.state ? json_text(pass.state) : NULL,
-                              pass.answer ? json_text(pass.answer) : NULL});
+             (const char *[]){json_text(told), pass.state ? json_text(pass.state) : nullptr,
+                              pass.answer ? json_text(pass.answer) : nullptr});
     if (task->runs_check)
-        pg_execute(pass.session, &clean, 0, NULL);
-    pg_commit(pass.session, PG_DEADLINE, on_step, NULL);
+        pg_execute(pass.session, &clean, 0, nullptr);
+    pg_commit(pass.session, PG_DEADLINE, on_step, nullptr);
 }
 
 static bool can_run(const struct task *task)
@@ -251,7 +251,7 @@ void pass_work(void)
     if (pass.task->step)
         send_step();
     else
-        ask_engine("horizon", NULL);
+        ask_engine("horizon", nullptr);
 }
 
 void pass_hurry(void)
@@ -276,9 +276,9 @@ void pass_init(callback *ended)
     const struct check_config *check;
 
     on_end = ended;
-    timer_init(&rest, reconciler_wake, NULL);
+    timer_init(&rest, reconciler_wake, nullptr);
     for (const char *const *kind = finding_kinds; *kind; kind++)
-        metrics_count(METRIC_MISMATCHES, *kind, NULL, 0);
+        metrics_count(METRIC_MISMATCHES, *kind, nullptr, 0);
     ARRAY_EACH (check, reconciler.config->checks)
-        metrics_count(METRIC_MISMATCHES, check->name, NULL, 0);
+        metrics_count(METRIC_MISMATCHES, check->name, nullptr, 0);
 }

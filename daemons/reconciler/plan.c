@@ -16,7 +16,7 @@ static struct task *task_new(struct pg_statement *step, const char *title, const
 {
     struct task *task = g_new(struct task, 1);
 
-    *task = (struct task){step, json_object_new_object(), g_strjoin(" ", title, name, NULL)};
+    *task = (struct task){step, json_object_new_object(), g_strjoin(" ", title, name, nullptr)};
     return task;
 }
 
@@ -39,7 +39,7 @@ static struct task *question_new(struct pg_statement *step, struct engine *engin
 
 static void add_targets(GQueue *tasks, json_object *facts, struct engine *engine, const char *name)
 {
-    g_autofree char *target = g_strconcat("engine:", name, NULL);
+    g_autofree char *target = g_strconcat("engine:", name, nullptr);
     struct task *task;
 
     if (reconciler_engine(name) != engine || json_member(json_member(facts, "targets"), target))
@@ -55,7 +55,7 @@ static void add_targets(GQueue *tasks, json_object *facts, struct engine *engine
 /* Instances come early: they show whether the engine's view is fit to judge the rest by. */
 static void add_engine(GQueue *tasks, json_object *facts, struct engine *engine)
 {
-    g_queue_push_tail(tasks, question_new(NULL, engine));
+    g_queue_push_tail(tasks, question_new(nullptr, engine));
     g_queue_push_tail(tasks, question_new(STEP(observe_instances), engine));
     g_queue_push_tail(tasks, question_new(STEP(follow_jobs), engine));
     add_targets(tasks, facts, engine, engine->config->name);
@@ -64,7 +64,7 @@ static void add_engine(GQueue *tasks, json_object *facts, struct engine *engine)
 
 static struct task *add_rule(GQueue *tasks, json_object *facts, struct task *task, const char *part)
 {
-    g_autofree char *rule = g_strjoin(": ", task->title, part, NULL);
+    g_autofree char *rule = g_strjoin(": ", task->title, part, nullptr);
 
     json_set_string(task->arguments, "rule", rule);
     json_set_flag(json_section(facts, "unfinished"), rule, true);
@@ -91,7 +91,7 @@ static void add_rows(GQueue *tasks, json_object *facts, const struct process_con
 static void add_check(GQueue *tasks, json_object *facts, const struct check_config *check)
 {
     struct task *task =
-        add_rule(tasks, facts, task_new(STEP(note_check), "check", check->name), NULL);
+        add_rule(tasks, facts, task_new(STEP(note_check), "check", check->name), nullptr);
 
     task->runs_check = true;
     json_set_string(task->arguments, "check", check->name);
@@ -105,12 +105,12 @@ static void add_rules(GQueue *tasks, json_object *facts)
     const struct process_config *process;
     const struct check_config *check;
 
-    add_rule(tasks, facts, task_new(STEP(find_stuck_events), "outbox", NULL), "queue");
-    add_rule(tasks, facts, task_new(STEP(find_undelivered_events), "outbox", NULL), "history");
-    add_rule(tasks, facts, task_new(STEP(find_stuck_arrivals), "inbox", NULL), NULL);
-    add_rule(tasks, facts, task_new(STEP(find_odd_jobs), "jobs", NULL), NULL);
-    add_rule(tasks, facts, task_new(STEP(find_losses), "losses", NULL), NULL);
-    add_rule(tasks, facts, task_new(STEP(find_odd_starts), "starts", NULL), NULL)
+    add_rule(tasks, facts, task_new(STEP(find_stuck_events), "outbox", nullptr), "queue");
+    add_rule(tasks, facts, task_new(STEP(find_undelivered_events), "outbox", nullptr), "history");
+    add_rule(tasks, facts, task_new(STEP(find_stuck_arrivals), "inbox", nullptr), nullptr);
+    add_rule(tasks, facts, task_new(STEP(find_odd_jobs), "jobs", nullptr), nullptr);
+    add_rule(tasks, facts, task_new(STEP(find_losses), "losses", nullptr), nullptr);
+    add_rule(tasks, facts, task_new(STEP(find_odd_starts), "starts", nullptr), nullptr)
         ->needs_all_engines = true;
     ARRAY_EACH (process, reconciler.config->processes) {
         json_set_flag(json_member(facts, "processes"), process->name, true);
@@ -130,20 +130,20 @@ void plan_pass(GQueue *tasks, json_object *facts)
     json_set_integer(facts, "grace", settings->grace);
     json_set_integer(facts, "retention", settings->retention);
     json_set_integer(facts, "audit_retention", settings->audit_retention);
-    json_set_string(facts, "source", settings->on_finding ? FINDINGS_SOURCE : NULL);
+    json_set_string(facts, "source", settings->on_finding ? FINDINGS_SOURCE : nullptr);
     json_section(facts, "targets");
     json_section(facts, "processes");
 
-    g_queue_push_tail(tasks, task_new(STEP(sweep), "retention", NULL));
+    g_queue_push_tail(tasks, task_new(STEP(sweep), "retention", nullptr));
     ARRAY_EACH (engine, reconciler.engines)
         add_engine(tasks, facts, engine);
-    g_queue_push_tail(tasks, task_new(STEP(choose_listings), "listings", NULL));
+    g_queue_push_tail(tasks, task_new(STEP(choose_listings), "listings", nullptr));
     ARRAY_EACH (engine, reconciler.engines)
         g_queue_push_tail(tasks, question_new(STEP(follow_starts), engine));
     add_rules(tasks, facts);
-    g_queue_push_tail(tasks, task_new(STEP(close_findings), "findings", NULL));
-    g_queue_push_tail(tasks, task_new(STEP(open_findings), "findings", NULL));
-    g_queue_push_tail(tasks, task_new(STEP(end_pass), "findings", NULL));
+    g_queue_push_tail(tasks, task_new(STEP(close_findings), "findings", nullptr));
+    g_queue_push_tail(tasks, task_new(STEP(open_findings), "findings", nullptr));
+    g_queue_push_tail(tasks, task_new(STEP(end_pass), "findings", nullptr));
 }
 
 void plan_listing(GQueue *tasks, const char *process)

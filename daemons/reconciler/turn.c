@@ -66,19 +66,19 @@ void turn_work(void)
         pg_query(session, &take, 3,
                  (const char *[]){NUMBER(reconciler.config->reconciler.interval),
                                   NUMBER(pass_number()), NUMBER(json_integer(news, "pass"))});
-    pg_commit(session, PG_DEADLINE, child_draining() ? on_given_up : on_news, NULL);
+    pg_commit(session, PG_DEADLINE, child_draining() ? on_given_up : on_news, nullptr);
 }
 
 void turn_drain(void)
 {
     timer_start(&patience, LONGEST_FAREWELL);
-    reconciler_wake(NULL);
+    reconciler_wake(nullptr);
 }
 
 void turn_soon(void *arg)
 {
     timer_stop(&rest);
-    reconciler_wake(NULL);
+    reconciler_wake(nullptr);
 }
 
 void turn_describe(json_object *into)
@@ -93,6 +93,6 @@ void turn_describe(json_object *into)
 
 void turn_init(void)
 {
-    timer_init(&rest, reconciler_wake, NULL);
-    timer_init(&patience, leave, NULL);
+    timer_init(&rest, reconciler_wake, nullptr);
+    timer_init(&patience, leave, nullptr);
 }

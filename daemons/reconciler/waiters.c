@@ -27,7 +27,7 @@ static int64_t began, quiet_at;
 static void on_sighting(json_object *sighting)
 {
     json_object_array_add(sightings, sighting);
-    reconciler_wake(NULL);
+    reconciler_wake(nullptr);
 }
 
 /* What is lost here is seen again at the next look. */
@@ -62,7 +62,7 @@ static void on_waits(void *arg, const struct pg_reply *reply)
     if (reply->status == PG_COMMITTED && PQntuples(reply->result) > 0)
         quiet_at = began + QUIET_AFTER;
     timer_start(&rest, MAX(began < quiet_at ? INTERVAL : QUIET_INTERVAL, loop_now() - began));
-    on_stored(NULL, reply);
+    on_stored(nullptr, reply);
 }
 
 void waiters_work(void)
@@ -81,9 +81,9 @@ void waiters_work(void)
         json_object_array_del_idx(sightings, 0, json_length(sightings));
     } else {
         began = loop_now();
-        pg_query(session, &list, 0, NULL);
+        pg_query(session, &list, 0, nullptr);
     }
-    pg_commit(session, PG_DEADLINE, storing ? on_stored : on_waits, NULL);
+    pg_commit(session, PG_DEADLINE, storing ? on_stored : on_waits, nullptr);
 }
 
 static bool any_command_waits(void)
@@ -104,7 +104,7 @@ void waiters_init(void)
     if (!any_command_waits())
         return;
     sightings = json_object_new_array();
-    timer_init(&rest, reconciler_wake, NULL);
+    timer_init(&rest, reconciler_wake, nullptr);
     watches_init(on_sighting);
     watches = g_ptr_array_new();
     ARRAY_EACH (engine, reconciler.engines)

@@ -34,7 +34,7 @@ struct watch *watch_new(struct engine *engine)
 
     watch->engine = engine;
     watch->strings = g_string_chunk_new(4096);
-    engine_watch(watch->engine, ignore, NULL);
+    engine_watch(watch->engine, ignore, nullptr);
     return watch;
 }
 
@@ -46,7 +46,7 @@ bool watch_is_free(const struct watch *watch)
 
 static const char *keep(struct watch *watch, const char *text)
 {
-    return text ? g_string_chunk_insert(watch->strings, text) : NULL;
+    return text ? g_string_chunk_insert(watch->strings, text) : nullptr;
 }
 
 void watch_add(struct watch *watch, struct waiter waiter)
@@ -83,7 +83,7 @@ static void index_task(json_object *by_instance, const char *instance, json_obje
 static void tell(const struct watch *watch, const struct waiter *waiter, json_object *open_tasks)
 {
     const char *state = json_string(watch->states, waiter->instance);
-    g_autoptr(json_object) tasks = NULL;
+    g_autoptr(json_object) tasks = nullptr;
     json_object *task, *sighting;
 
     JSON_EACH (task, open_tasks) {

@@ -23,7 +23,7 @@ static void respond(struct evhttp_request *request, bool good, const char *type,
     evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
-    evhttp_send_reply(request, good ? HTTP_OK : HTTP_SERVUNAVAIL, NULL, NULL);
+    evhttp_send_reply(request, good ? HTTP_OK : HTTP_SERVUNAVAIL, nullptr, nullptr);
 }
 
 static void on_health(struct evhttp_request *request, void *arg)
@@ -88,13 +88,13 @@ void admin_follow_crew(void)
 void admin_init(void)
 {
     server = evhttp_new(loop_base());
-    evhttp_set_bevcb(server, new_stream, NULL);
+    evhttp_set_bevcb(server, new_stream, nullptr);
     evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server, LARGEST_HEADERS);
     evhttp_set_max_body_size(server, 0);
     evhttp_set_timeout(server, IDLE_SECONDS);
-    evhttp_set_cb(server, "/healthz", on_health, NULL);
-    evhttp_set_cb(server, "/readyz", on_readiness, NULL);
-    evhttp_set_cb(server, "/metrics", on_metrics, NULL);
+    evhttp_set_cb(server, "/healthz", on_health, nullptr);
+    evhttp_set_cb(server, "/readyz", on_readiness, nullptr);
+    evhttp_set_cb(server, "/metrics", on_metrics, nullptr);
     admin_follow_crew();
 }

@@ -24,13 +24,13 @@ static void answer(void *arg, json_object *result, const char *problem)
     struct client *client = arg;
 
     channel_send(client->channel, MESSAGE_REPLY,
-                 &(struct reply){result ? json_text(result) : NULL, problem});
+                 &(struct reply){result ? json_text(result) : nullptr, problem});
     g_rc_box_release(client);
 }
 
 static void answer_status(void *client, json_object *status)
 {
-    answer(client, status, NULL);
+    answer(client, status, nullptr);
 }
 
 /* The status that follows is asked of the poller after it has heard of the pause. */
@@ -39,7 +39,7 @@ static void set_paused(struct client *client, const char *type, bool paused)
     if (type && !config_job(crew.config, type)) {
         g_autofree char *problem = g_strdup_printf("lockstepd has no [job %s]", type);
 
-        answer(client, NULL, problem);
+        answer(client, nullptr, problem);
         return;
     }
     crew_pause(type, paused);
@@ -59,7 +59,7 @@ static void on_request(void *arg, const union message *message)
     else if (same(command, "pause") || same(command, "resume"))
         set_paused(client, message->request.argument, same(command, "pause"));
     else
-        answer(client, NULL, "lockstepd does not know this command");
+        answer(client, nullptr, "lockstepd does not know this command");
 }
 
 static void on_closed(void *arg, const char *problem)
@@ -68,7 +68,7 @@ static void on_closed(void *arg, const char *problem)
 
     if (problem)
         log_event(LOG_WARNING, "control_refused", "uid", NUMBER(client->uid), "reason", problem);
-    client->channel = NULL;
+    client->channel = nullptr;
     g_rc_box_release(client);
 }
 
@@ -90,7 +90,7 @@ static void remove_stale_socket(void)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct stat status;
 
-    if (lstat(address.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+    if (fd >= 0 && lstat(address.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
         connect(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == ECONNREFUSED)
         unlink(address.sun_path);
     close(fd);
@@ -99,15 +99,15 @@ static void remove_stale_socket(void)
 bool control_listen(const char *path, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    struct evconnlistener *listener = NULL;
+    struct evconnlistener *listener = nullptr;
 
     g_strlcpy(address.sun_path, path, sizeof address.sun_path);
     remove_stale_socket();
     if (g_mkdir_with_parents(folder, 0750) == 0) {
         mode_t mask = umask(0117);
 
-        listener = evconnlistener_new_bind(loop_base(), on_accept, NULL, LEV_OPT_CLOSE_ON_EXEC, -1,
-                                           (struct sockaddr *)&address, sizeof address);
+        listener = evconnlistener_new_bind(loop_base(), on_accept, nullptr, LEV_OPT_CLOSE_ON_EXEC,
+                                           -1, (struct sockaddr *)&address, sizeof address);
         umask(mask);
     }
     if (!listener)

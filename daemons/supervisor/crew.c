@@ -110,9 +110,9 @@ static void install_candidates(void)
         post->failures = 0;
     }
     if (crew.all_paused)
-        crew_pause(NULL, true);
+        crew_pause(nullptr, true);
     connect_newcomer(ROLE_EXECUTOR);
-    end_replacement(NULL);
+    end_replacement(nullptr);
 }
 
 /* Waiting for the executor's first word from the database keeps /readyz steady. */
@@ -137,7 +137,7 @@ static void on_reported(struct process *process, bool first)
         connect_newcomer(process->role);
     if (candidates_ready())
         install_candidates();
-    on_changed(NULL);
+    on_changed(nullptr);
 }
 
 static void on_ended(struct process *process)
@@ -145,11 +145,11 @@ static void on_ended(struct process *process)
     struct post *post = &crew.posts[process->role];
 
     if (post->candidate == process) {
-        post->candidate = NULL;
+        post->candidate = nullptr;
         end_replacement("a new child ended at its start; see the log");
     }
     if (post->process == process) {
-        post->process = NULL;
+        post->process = nullptr;
         crew.misconfigured |= process->misconfigured;
         if (loop_now() - process->started_at > HEALTHY_SPELL)
             post->failures = 0;
@@ -157,14 +157,14 @@ static void on_ended(struct process *process)
             restart_later(post, process->running);
     }
     crew.stopped = crew.stopping && processes->len == 0;
-    on_changed(NULL);
+    on_changed(nullptr);
 }
 
 static void ping_candidates(void *arg)
 {
     EACH_POST (post) {
         if (post->candidate)
-            channel_send(post->candidate->channel, MESSAGE_PING, &(struct ping){0});
+            channel_send(post->candidate->channel, MESSAGE_PING, &(struct ping){});
     }
     timer_start(&replacement.ping, CANDIDATE_PING);
 }
@@ -212,7 +212,7 @@ static void end_all(void *arg)
 void crew_stop(void)
 {
     if (crew.stopping) {
-        end_all(NULL);
+        end_all(nullptr);
         return;
     }
     crew.stopping = true;
@@ -243,8 +243,8 @@ void crew_start(struct config *config, struct ports *ports, callback *changed)
     crew.paused = json_object_new_object();
     on_changed = changed;
     processes_init(on_reported, on_ended);
-    timer_init(&drain_deadline, end_all, NULL);
-    timer_init(&replacement.ping, ping_candidates, NULL);
+    timer_init(&drain_deadline, end_all, nullptr);
+    timer_init(&replacement.ping, ping_candidates, nullptr);
     EACH_POST (post) {
         timer_init(&post->restart, fill_post, post);
         if (!config_needs(config, role_of(post)))

@@ -32,7 +32,7 @@ void exposition_add(json_object *rises)
 
 void exposition_count(enum metric metric, const char *label, double amount)
 {
-    g_autofree char *series = metrics_series(metric, label, NULL);
+    g_autofree char *series = metrics_series(metric, label, nullptr);
 
     add_to_series(metric, series, amount);
 }
@@ -52,7 +52,7 @@ static void read_reconciler_gauges(json_object *reconciler)
     json_object *group;
 
     if (json_member(reconciler, "pass_age_ms"))
-        exposition_count(METRIC_PASS_AGE, NULL,
+        exposition_count(METRIC_PASS_AGE, nullptr,
                          (double)json_integer(reconciler, "pass_age_ms") / SECOND);
     JSON_EACH (group, json_member(reconciler, "findings")) {
         g_autofree char *series = metrics_series(METRIC_FINDINGS_OPEN, json_string(group, "kind"),
@@ -71,12 +71,12 @@ static void read_gauges(json_object *status)
         if (same(metric_families[metric].type, "gauge"))
             g_clear_pointer(&families[metric], json_object_put);
     }
-    set_gauge(METRIC_DATABASE_UP, NULL, same(json_string(database, "state"), "up"));
-    set_gauge(METRIC_DATABASE_CONNECTIONS, NULL, json_integer(database, "connections"));
-    set_gauge(METRIC_INBOX_PENDING, NULL, json_integer(json_member(status, "inbox"), "pending"));
-    set_gauge(METRIC_WAITERS, NULL, json_integer(json_member(status, "inbox"), "waiters"));
-    set_gauge(METRIC_OUTBOX_PENDING, NULL, json_integer(outbox, "pending"));
-    exposition_count(METRIC_OUTBOX_OLDEST, NULL,
+    set_gauge(METRIC_DATABASE_UP, nullptr, same(json_string(database, "state"), "up"));
+    set_gauge(METRIC_DATABASE_CONNECTIONS, nullptr, json_integer(database, "connections"));
+    set_gauge(METRIC_INBOX_PENDING, nullptr, json_integer(json_member(status, "inbox"), "pending"));
+    set_gauge(METRIC_WAITERS, nullptr, json_integer(json_member(status, "inbox"), "waiters"));
+    set_gauge(METRIC_OUTBOX_PENDING, nullptr, json_integer(outbox, "pending"));
+    exposition_count(METRIC_OUTBOX_OLDEST, nullptr,
                      (double)json_integer(outbox, "oldest_ms") / SECOND);
     read_reconciler_gauges(json_member(status, "reconciler"));
     json_object_object_foreach (json_member(status, "engines"), name, engine)
@@ -89,7 +89,7 @@ static void read_gauges(json_object *status)
 
 char *exposition_render(json_object *status)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
 
     read_gauges(status);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {

@@ -67,7 +67,7 @@ static void on_crew_changed(void *arg)
 static void on_signal(evutil_socket_t number, short events, void *arg)
 {
     if (number == SIGHUP) {
-        reload(NULL, NULL);
+        reload(nullptr, nullptr);
         return;
     }
     log_event(LOG_INFO, "stopping", "signal", NUMBER(number));
@@ -83,8 +83,8 @@ static void handle_signals(void)
 
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        evsignal_assign(&events[i], loop_base(), numbers[i], on_signal, NULL);
-        evsignal_add(&events[i], NULL);
+        evsignal_assign(&events[i], loop_base(), numbers[i], on_signal, nullptr);
+        evsignal_add(&events[i], nullptr);
     }
 }
 
@@ -95,7 +95,7 @@ static void start_heartbeat(void)
     watchdog = sd_watchdog_enabled(0, &microseconds) > 0;
     if (watchdog)
         watchdog_interval = MAX((int64_t)(microseconds / 1000 / 3), 10);
-    timer_init(&heartbeat, beat, NULL);
+    timer_init(&heartbeat, beat, nullptr);
     timer_start(&heartbeat, heartbeat_interval());
 }
 
@@ -118,14 +118,14 @@ static const char *read_arguments(int argc, char **argv)
         {"config", 'c', 0, G_OPTION_ARG_FILENAME, &path},
         {"version", 'V', 0, G_OPTION_ARG_NONE, &version},
         {"help", 'h', 0, G_OPTION_ARG_NONE, &help},
-        {0},
+        {},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GOptionContext) context = g_option_context_new(nullptr);
+    g_autoptr(GError) error = nullptr;
 
     /* GLib's own help has a "?" for its ellipsis in the C locale. */
     g_option_context_set_help_enabled(context, FALSE);
-    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_add_main_entries(context, entries, nullptr);
     if (!g_option_context_parse(context, &argc, &argv, &error))
         log_fatal(EX_USAGE, "%s; try --help", error->message);
     if (argc > 1)
@@ -162,7 +162,7 @@ static int refuse_config(const GError *error)
 int main(int argc, char **argv)
 {
     const char *path = read_arguments(argc, argv);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct config *config;
     struct ports *ports;
 
@@ -179,7 +179,7 @@ int main(int argc, char **argv)
     if (!control_listen(config->service.control_socket, &error))
         log_fatal(EXIT_FAILURE, "%s", error->message);
     atexit(control_close);
-    ports = ports_open(config, NULL, &error);
+    ports = ports_open(config, nullptr, &error);
     if (!ports)
         log_fatal(EXIT_FAILURE, "%s", error->message);
     reload_init(path, config);

@@ -20,7 +20,7 @@ static const char *address_of(const struct config *config, enum port port)
 
 static uint16_t number_of(const char *address)
 {
-    g_autofree char *host = NULL;
+    g_autofree char *host = nullptr;
     uint16_t number = 0;
 
     value_split_address(address, &host, &number);
@@ -64,7 +64,7 @@ static bool share(int fd, int *copy, GError **error)
 static bool open_port(struct ports *ports, enum port port, const char *address,
                       const struct ports *current, GError **error)
 {
-    const char *bound = current ? current->addresses[port] : NULL;
+    const char *bound = current ? current->addresses[port] : nullptr;
     int inherited = find_inherited(address), *fd = &ports->fds[port];
 
     if (!address)
@@ -74,7 +74,8 @@ static bool open_port(struct ports *ports, enum port port, const char *address,
         return inherited >= 0 ? share(inherited, fd, error)
                               : listener_open(address, settings[port], fd, error);
     /* Another host on the same number may overlap with the socket that is still in use. */
-    if (inherited < 0 && !same(address, bound) && listener_open(address, settings[port], fd, NULL))
+    if (inherited < 0 && !same(address, bound) &&
+        listener_open(address, settings[port], fd, nullptr))
         return true;
     replace_text(&ports->addresses[port], bound);
     return share(current->fds[port], fd, error);
@@ -91,7 +92,7 @@ struct ports *ports_open(const struct config *config, const struct ports *curren
     if (good)
         return ports;
     ports_free(ports);
-    return NULL;
+    return nullptr;
 }
 
 void ports_free(struct ports *ports)

@@ -39,7 +39,7 @@ static void on_closed(void *arg, const char *problem)
 {
     struct process *process = arg;
 
-    process->channel = NULL;
+    process->channel = nullptr;
     if (!problem)
         return;
     log_event(LOG_ERR, "child_refused", PROCESS_FIELDS(process), "reason", problem);
@@ -61,7 +61,7 @@ static char **environment_for(enum role role)
         if (keep)
             g_ptr_array_add(kept, *variable);
     }
-    g_ptr_array_add(kept, NULL);
+    g_ptr_array_add(kept, nullptr);
     return (char **)g_ptr_array_free(kept, FALSE);
 }
 
@@ -75,14 +75,14 @@ static void before_exec(void *arg)
 
 static bool spawn(enum role role, const int sockets[3], pid_t *pid, GError **error)
 {
-    g_autofree char *path = g_strconcat(PKGLIBEXECDIR "/lockstep-", role_name(role), NULL);
+    g_autofree char *path = g_strconcat(PKGLIBEXECDIR "/lockstep-", role_name(role), nullptr);
     g_autofree char **environment = environment_for(role);
 
     return g_spawn_async_with_pipes_and_fds(
-        NULL, (const char *[]){path, NULL}, (const char *const *)environment,
-        G_SPAWN_DO_NOT_REAP_CHILD, before_exec, NULL, -1, -1, -1, sockets,
+        nullptr, (const char *[]){path, nullptr}, (const char *const *)environment,
+        G_SPAWN_DO_NOT_REAP_CHILD, before_exec, nullptr, -1, -1, -1, sockets,
         (int[]){SUPERVISOR_FD, WIRING_FD, LISTENER_FD},
-        role == ROLE_INBOX && sockets[2] >= 0 ? 3 : 2, pid, NULL, NULL, NULL, error);
+        role == ROLE_INBOX && sockets[2] >= 0 ? 3 : 2, pid, nullptr, nullptr, nullptr, error);
 }
 
 static bool make_pair(int type, int pair[2], GError **error)
@@ -102,7 +102,7 @@ struct process *process_start(enum role role, const struct config *config, int l
 {
     static const struct channel_handlers handlers = {{[MESSAGE_REPORT] = on_report}, on_closed};
     g_autoptr(json_object) settings = config_export(config, role);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct process *process;
     int talk[2], wiring[2] = {-1, -1};
     pid_t pid = 0;
@@ -116,14 +116,14 @@ struct process *process_start(enum role role, const struct config *config, int l
         log_event(LOG_ERR, "child_not_started", "role", role_name(role), "reason", error->message);
         close_if_open(talk[0]);
         close_if_open(wiring[0]);
-        return NULL;
+        return nullptr;
     }
     process = g_new(struct process, 1);
     *process = (struct process){role, pid, channel_new(talk[0], &handlers, process), wiring[0],
                                 loop_now()};
     g_ptr_array_add(processes, process);
     channel_send(process->channel, MESSAGE_CONFIG, &(struct document){json_text(settings)});
-    channel_send(process->channel, MESSAGE_PING, &(struct ping){0});
+    channel_send(process->channel, MESSAGE_PING, &(struct ping){});
     log_event(LOG_INFO, "child_started", PROCESS_FIELDS(process));
     return process;
 }
@@ -133,7 +133,8 @@ void process_connect(struct process *first, struct process *second)
     int pair[2];
 
     /* Without a connection they are of no use; their restart makes a new attempt. */
-    if (!make_pair(SOCK_STREAM, pair, NULL) || !wiring_send(first->wiring, pair[0], second->role))
+    if (!make_pair(SOCK_STREAM, pair, nullptr) ||
+        !wiring_send(first->wiring, pair[0], second->role))
         process_kill(first);
     else if (!wiring_send(second->wiring, pair[1], first->role))
         process_kill(second);
@@ -144,7 +145,7 @@ void process_connect(struct process *first, struct process *second)
 void process_drain(struct process *process)
 {
     process->draining = true;
-    channel_send(process->channel, MESSAGE_DRAIN, NULL);
+    channel_send(process->channel, MESSAGE_DRAIN, nullptr);
 }
 
 void process_kill(struct process *process)
@@ -227,6 +228,6 @@ void processes_init(void (*reported)(struct process *, bool first), void (*ended
     processes = g_ptr_array_new();
     on_reported = reported;
     on_ended = ended;
-    evsignal_assign(&child_ended, loop_base(), SIGCHLD, reap, NULL);
-    evsignal_add(&child_ended, NULL);
+    evsignal_assign(&child_ended, loop_base(), SIGCHLD, reap, nullptr);
+    evsignal_add(&child_ended, nullptr);
 }

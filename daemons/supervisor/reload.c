@@ -34,14 +34,14 @@ static json_object *describe_result(void)
     ports_list_outdated(crew.ports, crew.config, names);
     ARRAY_EACH (name, names)
         log_event(LOG_WARNING, "restart_needed", "setting", name);
-    g_ptr_array_add(names, NULL);
+    g_ptr_array_add(names, nullptr);
     json_set_strings(result, "restart_needed", (char **)names->pdata);
     return result;
 }
 
 static void end(const char *problem)
 {
-    g_autoptr(json_object) result = problem ? NULL : describe_result();
+    g_autoptr(json_object) result = problem ? nullptr : describe_result();
     struct waiter *waiter;
 
     if (problem) {
@@ -64,7 +64,7 @@ static void end(const char *problem)
 
 static void begin(void)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct config *config;
     struct ports *ports;
 
@@ -80,7 +80,7 @@ static void begin(void)
         return;
     }
     config = config_load(config_path, CONFIG_WHOLE, &error);
-    ports = config ? ports_open(config, crew.ports, &error) : NULL;
+    ports = config ? ports_open(config, crew.ports, &error) : nullptr;
     if (ports) {
         crew_replace(config, ports, end);
         return;

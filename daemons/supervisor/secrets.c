@@ -14,7 +14,7 @@ static bool others_may(const char *path, mode_t access)
 
 static bool is_public(const char *file)
 {
-    g_autofree char *path = g_canonicalize_filename(file, NULL);
+    g_autofree char *path = g_canonicalize_filename(file, nullptr);
     bool open = others_may(path, S_IROTH);
 
     for (char *slash; open && (slash = strrchr(path, '/')) > path;) {
@@ -42,8 +42,8 @@ static const char *keeper_of(const struct entry *entry)
     if (same(entry->setting->key, "key_file"))
         return entry->value;
     if (!holds_secret(entry))
-        return NULL;
-    return or_else(entry->secret_file, entry->place.line ? entry->place.file : NULL);
+        return nullptr;
+    return or_else(entry->secret_file, entry->place.line ? entry->place.file : nullptr);
 }
 
 void secrets_warn_of_exposure(const struct config *config)

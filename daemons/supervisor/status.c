@@ -146,7 +146,7 @@ static json_object *status_now(void)
 
 static void answer_up_to(int64_t serial)
 {
-    g_autoptr(json_object) status = NULL;
+    g_autoptr(json_object) status = nullptr;
     const struct waiter *next;
 
     while ((next = g_queue_peek_head(&waiters)) && next->serial <= serial) {
@@ -223,5 +223,5 @@ char *status_summary(void)
 
 void status_init(void)
 {
-    timer_init(&patience, lose_patience, NULL);
+    timer_init(&patience, lose_patience, nullptr);
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 from bench import SOURCE
 from harness import BUILD
 
-FLAGS = ["-O2", "-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
+FLAGS = ["-O2", "-std=gnu23", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
 LIBRARIES = ["glib-2.0", "json-c"]
 
 

@@ -26,7 +26,7 @@ static void check_children(const struct config *config)
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         g_autoptr(json_object) exported = config_export(config, role);
         g_autoptr(json_object) received = json_from(json_text(exported));
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         struct config *imported;
 
         g_assert_nonnull(received);
@@ -39,7 +39,7 @@ static void check_children(const struct config *config)
 void fuzz(const char *bytes, size_t length)
 {
     const char *mark = memchr(bytes, '\f', length);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     struct config *config;
 
     main_file.bytes = bytes;
@@ -47,7 +47,7 @@ void fuzz(const char *bytes, size_t length)
     other_file.bytes = mark ? mark + 1 : "";
     other_file.length = mark ? length - main_file.length - 1 : 0;
 
-    config = config_load(PATH, CONFIG_SOCKET_ONLY, NULL);
+    config = config_load(PATH, CONFIG_SOCKET_ONLY, nullptr);
     if (config)
         config_free(config);
     config = config_load(PATH, CONFIG_WHOLE, &error);

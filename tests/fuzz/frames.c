@@ -16,15 +16,15 @@ static void pack(msgpack_sbuffer *buffer, enum message_type type, const void *bo
 /* What was understood is written in a form that is understood alike. */
 static void check_round_trip(const char *bytes, size_t length)
 {
-    msgpack_sbuffer first = {0}, second = {0};
+    msgpack_sbuffer first = {}, second = {};
     enum message_type type;
     union message message;
-    g_autofree void *copy = NULL;
+    g_autofree void *copy = nullptr;
 
-    if (!message_unpack(bytes, length, &type, &message, NULL))
+    if (!message_unpack(bytes, length, &type, &message, nullptr))
         return;
     pack(&first, type, &message);
-    g_assert_true(message_unpack(first.data, first.size, &type, &message, NULL));
+    g_assert_true(message_unpack(first.data, first.size, &type, &message, nullptr));
     if (type != MESSAGE_DRAIN && type != MESSAGE_EVENTS) /* they have no body */
         copy = message_copy(type, &message);
     pack(&second, type, copy);
@@ -54,7 +54,7 @@ void fuzz(const char *bytes, size_t length)
     for (int type = MESSAGE_HELLO + 1; type < MESSAGE_TYPES; type++)
         handlers.on[type] = on_message;
     g_assert_true(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    sender = channel_new(ends[0], &handlers, NULL);
+    sender = channel_new(ends[0], &handlers, nullptr);
     channel_flush(sender);
     g_assert_true(write(ends[0], bytes, length) == (ssize_t)length);
     channel_finish(channel_new(ends[1], &handlers, &closed));

@@ -94,8 +94,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
     g_autofree char *text = g_strndup((char *)data, size);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    g_autoptr(json_object) before = NULL, after = NULL;
-    g_autofree char *changed = NULL;
+    g_autoptr(json_object) before = nullptr, after = nullptr;
+    g_autofree char *changed = nullptr;
     char **line;
 
     if (!*lines || below(dice, 4) == 0)

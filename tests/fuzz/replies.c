@@ -16,7 +16,7 @@ static struct {
 /* These two stand in for common/http/client.c, so nothing is sent anywhere. */
 struct http_client *http_client_new(const struct transport_config *settings)
 {
-    return NULL;
+    return nullptr;
 }
 
 struct transfer *http_send(struct http_client *client, const struct http_request *request,
@@ -29,7 +29,7 @@ struct transfer *http_send(struct http_client *client, const struct http_request
     g_assert_null(in_flight.done);
     in_flight.done = done;
     in_flight.arg = arg;
-    return NULL;
+    return nullptr;
 }
 
 /* Once the lines have run out, the engine hangs up. */
@@ -37,15 +37,15 @@ static void answer_requests(char **lines)
 {
     while (in_flight.done) {
         struct http_reply reply = {HTTP_NO_REPLY, "it hung up", 200};
-        g_autoptr(GString) body = NULL;
+        g_autoptr(GString) body = nullptr;
         http_done *done = in_flight.done;
 
         if (*lines && g_ascii_isdigit(**lines))
-            reply.status = 200 + (long)(strtoul(*lines++, NULL, 10) - 200) % 400;
+            reply.status = 200 + (long)(strtoul(*lines++, nullptr, 10) - 200) % 400;
         if (*lines)
             reply.result = HTTP_ANSWERED;
         reply.body = body = g_string_new(*lines ? *lines++ : "");
-        in_flight.done = NULL;
+        in_flight.done = nullptr;
         done(in_flight.arg, &reply);
     }
 }
@@ -61,7 +61,7 @@ static void read_jobs(const struct dialect *dialect, json_object *jobs)
     json_object *item;
 
     JSON_EACH (item, jobs) {
-        struct fetched_job fetched = {0};
+        struct fetched_job fetched = {};
 
         dialect->read_job(item, &fetched);
         fuzz_read(fetched.job.id);
@@ -118,7 +118,7 @@ static bool begin_for_worker(struct run *run, const char *name)
 static bool begin_command(struct run *run, const char *name)
 {
     static const struct command plain = {
-        "1", "1", "1", NULL, "{}", .instance = "1", .execution = "1", .ttl = HOUR};
+        "1", "1", "1", nullptr, "{}", .instance = "1", .execution = "1", .ttl = HOUR};
     static const struct command by_message = {
         "1", "1", "1", "1", "{}", .start_message = "1", .correlation_variable = "1", .doubts = 1};
     const struct commands *commands = run->engine->dialect->commands;
@@ -203,7 +203,7 @@ static struct engine *engine_of(bool is_camunda8)
 void fuzz(const char *bytes, size_t length)
 {
     g_auto(GStrv) lines = g_strsplit(bytes, "\n", -1);
-    const char *name = *lines ? strchr(*lines, ' ') : NULL;
+    const char *name = *lines ? strchr(*lines, ' ') : nullptr;
     struct run run = {engine_of(*bytes == '8')};
 
     if (!name || !(begin_for_worker(&run, name + 1) || begin_command(&run, name + 1) ||

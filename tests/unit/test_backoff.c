@@ -34,5 +34,5 @@ int test_backoff(void)
         cmocka_unit_test(has_jitter),
     };
 
-    return cmocka_run_group_tests_name("backoff", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("backoff", tests, nullptr, nullptr);
 }

@@ -49,5 +49,5 @@ int test_bpmn(void)
         cmocka_unit_test(refuses_broken_xml),
     };
 
-    return cmocka_run_group_tests_name("bpmn", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("bpmn", tests, nullptr, nullptr);
 }

@@ -9,11 +9,11 @@
 
 static struct config *load(const char *text, GError **error)
 {
-    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *path = g_build_filename(folder, "lockstep.conf", NULL);
+    g_autofree char *folder = g_dir_make_tmp(nullptr, nullptr);
+    g_autofree char *path = g_build_filename(folder, "lockstep.conf", nullptr);
     struct config *config;
 
-    assert_true(g_file_set_contents(path, text, -1, NULL));
+    assert_true(g_file_set_contents(path, text, -1, nullptr));
     config = config_load(path, CONFIG_WHOLE, error);
     unlink(path);
     rmdir(folder);
@@ -22,7 +22,7 @@ static struct config *load(const char *text, GError **error)
 
 static void assert_refused(const char *text, const char *words)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(load(text, &error));
     assert_contains(error->message, words);
@@ -34,7 +34,7 @@ static void a_job_overrides_the_defaults_for_all(void **state)
     struct config *config = load(DATABASE ENGINE "[job a]\nsql = f\nlock = 1.5 m\ntenant =\n"
                                                  "[job b]\nsql = g\n"
                                                  "[jobs]\nlock = 5s\ntenant = x, y,\n",
-                                 NULL);
+                                 nullptr);
 
     assert_int_equal(config_job(config, "a")->lock, 90 * SECOND);
     assert_null(config_job(config, "a")->tenant);
@@ -48,7 +48,7 @@ static void comments_end_values_but_not_secrets(void **state)
 {
     struct config *config = load("[database] ; ours\npool = 4 # four\npassword = a #b ;c\n"
                                  "conninfo = dbname='x #y' # the shop\n",
-                                 NULL);
+                                 nullptr);
 
     assert_int_equal(config->database.pool, 4);
     assert_string_equal(config->database.password, "a #b ;c");
@@ -68,11 +68,11 @@ static void errors_name_the_line(void **state)
 
 static void a_child_is_told_only_its_own_secrets(void **state)
 {
-    struct config *config =
-        load(DATABASE "password = of-database\n" ENGINE "user = u\npassword = of-engine\n", NULL);
+    struct config *config = load(
+        DATABASE "password = of-database\n" ENGINE "user = u\npassword = of-engine\n", nullptr);
     g_autoptr(json_object) poller = config_export(config, ROLE_POLLER);
     g_autoptr(json_object) executor = config_export(config, ROLE_EXECUTOR);
-    struct config *imported = config_import(poller, NULL);
+    struct config *imported = config_import(poller, nullptr);
 
     assert_null(strstr(json_text(poller), "of-database"));
     assert_null(strstr(json_text(poller), "dbname"));
@@ -91,7 +91,7 @@ static void the_environment_speaks_for_one_camunda8_only(void **state)
     setenv("CAMUNDA_REST_ADDRESS", "http://eight", 1);
     setenv("CAMUNDA_BASIC_AUTH_USERNAME", "u", 1);
     setenv("CAMUNDA_BASIC_AUTH_PASSWORD", "p", 1);
-    config = load(DATABASE ENGINE "[engine new]\ntype = camunda8\n", NULL);
+    config = load(DATABASE ENGINE "[engine new]\ntype = camunda8\n", nullptr);
     assert_refused(DATABASE "[engine a]\ntype = camunda8\n[engine b]\ntype = camunda8\n",
                    "needs url");
     unsetenv("CAMUNDA_REST_ADDRESS");
@@ -113,5 +113,5 @@ int test_config(void)
         cmocka_unit_test(the_environment_speaks_for_one_camunda8_only),
     };
 
-    return cmocka_run_group_tests_name("config", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("config", tests, nullptr, nullptr);
 }

@@ -31,5 +31,5 @@ int test_faults(void)
         cmocka_unit_test(a_handler_cannot_claim_an_outage),
     };
 
-    return cmocka_run_group_tests_name("faults", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("faults", tests, nullptr, nullptr);
 }

@@ -31,19 +31,19 @@ static void refuses_what_is_not_one_document(void **state)
     json_object *value;
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        assert_false(json_parse(texts[i], strlen(texts[i]), &value, NULL));
-    assert_false(json_parse("{}\0x", 4, &value, NULL));
-    assert_true(json_parse("null", 4, &value, NULL));
+        assert_false(json_parse(texts[i], strlen(texts[i]), &value, nullptr));
+    assert_false(json_parse("{}\0x", 4, &value, nullptr));
+    assert_true(json_parse("null", 4, &value, nullptr));
     assert_null(value);
 }
 
 static bool parses_nested(size_t depth)
 {
     g_autofree char *open = g_strnfill(depth, '['), *close = g_strnfill(depth, ']');
-    g_autofree char *text = g_strconcat(open, close, NULL);
+    g_autofree char *text = g_strconcat(open, close, nullptr);
     g_autoptr(json_object) value = json_from(text);
 
-    return value != NULL;
+    return value != nullptr;
 }
 
 static void limits_nesting(void **state)
@@ -69,7 +69,7 @@ static void reads_every_surrogate_pair(void **state)
 static void prunes_only_what_is_too_deep(void **state)
 {
     g_autofree char *open = g_strnfill(JSON_DEEPEST, '['), *close = g_strnfill(JSON_DEEPEST, ']');
-    g_autofree char *text = g_strconcat("[[\"[\"],", open, close, ",{\"a\":[1]}]", NULL);
+    g_autofree char *text = g_strconcat("[[\"[\"],", open, close, ",{\"a\":[1]}]", nullptr);
     g_autoptr(GString) pruned = json_prune(text, 1);
 
     assert_string_equal(pruned->str, "[[\"[\"],\"" JSON_PRUNED "\",{\"a\":[1]}]");
@@ -85,5 +85,5 @@ int test_json(void)
         cmocka_unit_test(prunes_only_what_is_too_deep),
     };
 
-    return cmocka_run_group_tests_name("json", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("json", tests, nullptr, nullptr);
 }

@@ -24,17 +24,17 @@ static bool unpacks(const char *bytes, size_t length)
     enum message_type type;
     union message message;
 
-    return message_unpack(bytes, length, &type, &message, NULL);
+    return message_unpack(bytes, length, &type, &message, nullptr);
 }
 
 static void a_copy_outlives_its_frame(void **state)
 {
     msgpack_sbuffer *buffer = pack(MESSAGE_JOB, &job);
-    g_autofree struct job *copy = NULL;
+    g_autofree struct job *copy = nullptr;
     enum message_type type;
     union message message;
 
-    assert_true(message_unpack(buffer->data, buffer->size, &type, &message, NULL));
+    assert_true(message_unpack(buffer->data, buffer->size, &type, &message, nullptr));
     assert_int_equal(type, MESSAGE_JOB);
     copy = message_copy(type, &message);
     memset(buffer->data, 0, buffer->size);
@@ -82,5 +82,5 @@ int test_messages(void)
         cmocka_unit_test(checks_every_field),
     };
 
-    return cmocka_run_group_tests_name("messages", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("messages", tests, nullptr, nullptr);
 }

@@ -11,7 +11,7 @@ static void cuts_between_characters(void **state)
         assert_in_range(strlen(cut), MAX(limit - 3, 3), limit);
         assert_true(g_str_has_suffix(cut, "..."));
         assert_memory_equal(cut, text, strlen(cut) - 3);
-        assert_true(g_utf8_validate(cut, -1, NULL));
+        assert_true(g_utf8_validate(cut, -1, nullptr));
     }
 }
 
@@ -26,7 +26,7 @@ static void keeps_what_fits_and_mends_what_is_invalid(void **state)
 
 static void escapes_what_a_terminal_would_obey(void **state)
 {
-    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) out = g_string_new(nullptr);
 
     text_append_printable(out, "é\n\033[2J\r\xc2\x9b\xe2\x80\xa8");
     assert_string_equal(out->str, "é\\n\\u001b[2J\\u000d\\u009b\\u2028");
@@ -61,5 +61,5 @@ int test_text(void)
         cmocka_unit_test(splits_assignments_with_a_quoted_comment_sign),
     };
 
-    return cmocka_run_group_tests_name("text", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("text", tests, nullptr, nullptr);
 }

@@ -5,8 +5,8 @@
 static void assert_written(const char *value, const char *kind, const char *type, const char *sent)
 {
     g_autofree char *variables = g_strdup_printf("{\"x\":%s}", value);
-    g_autofree char *types = kind ? g_strdup_printf("{\"x\":\"%s\"}", kind) : NULL;
-    g_autoptr(json_object) typed = camunda7_write_variables(variables, types, NULL);
+    g_autofree char *types = kind ? g_strdup_printf("{\"x\":\"%s\"}", kind) : nullptr;
+    g_autoptr(json_object) typed = camunda7_write_variables(variables, types, nullptr);
 
     assert_string_equal(json_text(json_member(json_member(typed, "x"), "value")), sent);
     assert_string_equal(json_string(json_member(typed, "x"), "type"), type);
@@ -14,17 +14,17 @@ static void assert_written(const char *value, const char *kind, const char *type
 
 static void a_number_is_exact_or_a_string(void **state)
 {
-    assert_written("2147483647", NULL, "Integer", "2147483647");
-    assert_written("2147483648", NULL, "Long", "2147483648");
-    assert_written("12.50", NULL, "Double", "12.50");
-    assert_written("0.00", NULL, "Double", "0.00");
-    assert_written("0.30000000000000004", NULL, "Double", "0.30000000000000004");
-    assert_written("0.10000000000000001", NULL, "String", "\"0.10000000000000001\"");
-    assert_written("9007199254740993.0", NULL, "String", "\"9007199254740993.0\"");
-    assert_written("9223372036854775809", NULL, "String", "\"9223372036854775809\"");
-    assert_written("100000000000000000000", NULL, "Double", "1.00000000000000e+20");
-    assert_written("1e400", NULL, "String", "\"1e400\"");
-    assert_written("1e-400", NULL, "String", "\"1e-400\"");
+    assert_written("2147483647", nullptr, "Integer", "2147483647");
+    assert_written("2147483648", nullptr, "Long", "2147483648");
+    assert_written("12.50", nullptr, "Double", "12.50");
+    assert_written("0.00", nullptr, "Double", "0.00");
+    assert_written("0.30000000000000004", nullptr, "Double", "0.30000000000000004");
+    assert_written("0.10000000000000001", nullptr, "String", "\"0.10000000000000001\"");
+    assert_written("9007199254740993.0", nullptr, "String", "\"9007199254740993.0\"");
+    assert_written("9223372036854775809", nullptr, "String", "\"9223372036854775809\"");
+    assert_written("100000000000000000000", nullptr, "Double", "1.00000000000000e+20");
+    assert_written("1e400", nullptr, "String", "\"1e400\"");
+    assert_written("1e-400", nullptr, "String", "\"1e-400\"");
 }
 
 static void numbers_inside_documents_are_exact_too(void **state)
@@ -58,7 +58,7 @@ static void the_sql_type_decides(void **state)
 static void refuses_a_time_that_is_no_instant(void **state)
 {
 
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
 
     assert_null(
         camunda7_write_variables("{\"due\":\"infinity\"}", "{\"due\":\"instant\"}", &error));
@@ -70,7 +70,7 @@ static void reads_the_dates_of_every_fork(void **state)
     g_autoptr(json_object) typed =
         json_from("{\"a\":{\"type\":\"Date\",\"value\":\"2024-01-01T00:00:00.000+0530\"},"
                   "\"b\":{\"type\":\"Date\",\"value\":\"2024-01-01T00:00:00.000Z\"}}");
-    char *problem = NULL;
+    char *problem = nullptr;
     g_autoptr(json_object) plain = camunda7_read_variables(typed, &problem);
 
     assert_null(problem);
@@ -89,5 +89,5 @@ int test_variables(void)
         cmocka_unit_test(reads_the_dates_of_every_fork),
     };
 
-    return cmocka_run_group_tests_name("variables", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("variables", tests, nullptr, nullptr);
 }

@@ -15,7 +15,7 @@ guint32 arrivals_count(const char *body)
 {
     static const char prefix[] = "\"order-";
     const char *name = strstr(body, prefix);
-    guint64 order = name ? strtoull(name + strlen(prefix), NULL, 10) : 0;
+    guint64 order = name ? strtoull(name + strlen(prefix), nullptr, 10) : 0;
 
     arrivals.last_at_us = g_get_monotonic_time();
     arrivals.overtaken += order < arrivals.last_order;

@@ -65,7 +65,7 @@ static guint32 parameter(const char *parameters, const char *name)
 {
     const char *found = strstr(parameters, name);
 
-    return found ? (guint32)strtoul(found + strlen(name), NULL, 10) : 0;
+    return found ? (guint32)strtoul(found + strlen(name), nullptr, 10) : 0;
 }
 
 static void search_user_tasks(GString *output, json_object *query, const char *parameters)
@@ -86,15 +86,14 @@ static void search_user_tasks(GString *output, json_object *query, const char *p
 }
 
 /* No instance ends or has an incident. */
-static void find_nothing(GString *output, G_GNUC_UNUSED json_object *query,
-                         G_GNUC_UNUSED const char *parameters)
+static void find_nothing(GString *output, json_object *, const char *)
 {
     g_string_assign(output, "[]");
 }
 
 static guint32 parse_task_id(const char *id)
 {
-    return (guint32)strtoul(id, NULL, 16);
+    return (guint32)strtoul(id, nullptr, 16);
 }
 
 const struct dialect camunda7 = {

@@ -68,8 +68,7 @@ static void write_instance(GString *output, guint32 instance)
 }
 
 /* A cursor is the number of results before it. */
-static void search_user_tasks(GString *output, json_object *query,
-                              G_GNUC_UNUSED const char *parameters)
+static void search_user_tasks(GString *output, json_object *query, const char *)
 {
     guint32 skip = query_number(query, "/page/after");
     struct page page = tasks_find(query_text(query, "/filter/creationDate/$gte"), skip,
@@ -89,8 +88,7 @@ static void search_user_tasks(GString *output, json_object *query,
                            skip + page.end - page.first);
 }
 
-static void search_instances(GString *output, json_object *query,
-                             G_GNUC_UNUSED const char *parameters)
+static void search_instances(GString *output, json_object *query, const char *)
 {
     g_string_append(output, "{\"items\":[");
     query_echo_ids(output, query, "/filter/processInstanceKey/$in", "{\"processInstanceKey\":\"",
@@ -101,7 +99,7 @@ static void search_instances(GString *output, json_object *query,
 
 static guint32 parse_job_key(const char *key)
 {
-    return (guint32)((strtoull(key, NULL, 10) - first_key) / KEYS_PER_JOB);
+    return (guint32)((strtoull(key, nullptr, 10) - first_key) / KEYS_PER_JOB);
 }
 
 const struct dialect camunda8 = {

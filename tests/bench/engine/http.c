@@ -65,8 +65,8 @@ static void accept_connection(void)
     const int on = 1;
 
     connection->input = g_malloc(MAX_REQUEST + 1);
-    connection->fd = checked(accept(server.listener, NULL, NULL), "accept");
-    connection->output = g_string_new(NULL);
+    connection->fd = checked(accept(server.listener, nullptr, nullptr), "accept");
+    connection->output = g_string_new(nullptr);
     connection->link.data = connection;
     checked(setsockopt(connection->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
     watch(connection->fd, connection);
@@ -125,7 +125,7 @@ static size_t content_length(const char *head)
     static const char name[] = "\r\nContent-Length:";
     const char *header = strcasestr(head, name);
 
-    return header ? strtoul(header + strlen(name), NULL, 10) : 0;
+    return header ? strtoul(header + strlen(name), nullptr, 10) : 0;
 }
 
 /* Splits the input in place once all of the request has arrived. */
@@ -173,7 +173,7 @@ static gint64 send_due_replies(struct delay_line *line, gint64 now)
         if (connection->due > now)
             return connection->due;
         g_queue_pop_head_link(&line->connections);
-        connection->waiting_in = NULL;
+        connection->waiting_in = nullptr;
         send_output(connection);
     }
     return G_MAXINT64;
@@ -186,7 +186,7 @@ static void run_delay_lines(void)
     gint64 network_due = send_due_replies(&server.network, now);
     gint64 idle_due = send_due_replies(&server.idle, now);
     gint64 due = MIN(network_due, idle_due);
-    struct itimerspec when = {0};
+    struct itimerspec when = {};
 
     if (due == server.timer_due)
         return;
@@ -196,7 +196,7 @@ static void run_delay_lines(void)
         when.it_value.tv_nsec = due % G_USEC_PER_SEC * 1000;
     }
     /* Setting the timer also clears its expiry, so it is never read. */
-    checked(timerfd_settime(server.timer, TFD_TIMER_ABSTIME, &when, NULL), "timerfd_settime");
+    checked(timerfd_settime(server.timer, TFD_TIMER_ABSTIME, &when, nullptr), "timerfd_settime");
 }
 
 static void listen_on_loopback(void)
@@ -220,7 +220,7 @@ void http_hold_polls(int delay_ms)
 void http_serve(http_handler *handler, int delay_ms)
 {
     server.handler = handler;
-    server.body = g_string_new(NULL);
+    server.body = g_string_new(nullptr);
     server.network.delay_us = delay_ms * G_TIME_SPAN_MILLISECOND;
     http_hold_polls(IDLE_DELAY_MS);
     server.epoll = checked(epoll_create1(0), "epoll_create1");

@@ -4,7 +4,6 @@
 #define BENCH_HTTP_H
 
 #include <glib.h>
-#include <stdbool.h>
 
 struct request {
     const char *method;

@@ -3,7 +3,6 @@
 #define BENCH_LEDGER_H
 
 #include <glib.h>
-#include <stdbool.h>
 
 enum verdict {
     VERDICT_NONE,

@@ -45,7 +45,7 @@ static void add_notes(const struct dialect *dialect, GString *jobs)
 {
     static const char variables[] = "\"variables\":{";
     g_autofree char *with_note =
-        g_strconcat(variables, dialect->note_before, note, dialect->note_after, NULL);
+        g_strconcat(variables, dialect->note_before, note, dialect->note_after, nullptr);
 
     g_string_replace(jobs, variables, with_note, 0);
 }
@@ -54,8 +54,8 @@ static void fetch(const struct dialect *dialect, const char *json, struct reply 
 {
     const char *name = field(json, dialect->worker_field);
     g_autofree char *worker = g_strndup(name, MIN(strcspn(name, "\""), MAX_WORKER_NAME));
-    gint64 lock_ms = strtol(field(json, dialect->lock_field), NULL, 10);
-    guint32 wanted = (guint32)strtoul(field(json, dialect->count_field), NULL, 10);
+    gint64 lock_ms = strtol(field(json, dialect->lock_field), nullptr, 10);
+    guint32 wanted = (guint32)strtoul(field(json, dialect->count_field), nullptr, 10);
     struct batch batch = {
         .worker = worker,
         .deadline_us = g_get_real_time() + lock_ms * G_TIME_SPAN_MILLISECOND,
@@ -135,9 +135,9 @@ static bool serve_dialect(const struct dialect *dialect, const struct request *r
 static void shape(const char *json)
 {
     g_free(note);
-    note = g_strnfill(strtoul(field(json, "\"noteBytes\""), NULL, 10), 'x');
-    ledger_limit_orders((guint32)strtoul(field(json, "\"orders\""), NULL, 10));
-    http_hold_polls((int)strtol(field(json, "\"pollMs\""), NULL, 10));
+    note = g_strnfill(strtoul(field(json, "\"noteBytes\""), nullptr, 10), 'x');
+    ledger_limit_orders((guint32)strtoul(field(json, "\"orders\""), nullptr, 10));
+    http_hold_polls((int)strtol(field(json, "\"pollMs\""), nullptr, 10));
 }
 
 static bool serve_control(const struct request *request, struct reply *reply)
@@ -168,8 +168,8 @@ static bool serve_tasks(const struct request *request, struct reply *reply)
     if (strcmp(request->path, "/bench/tasks") != 0)
         return false;
     g_string_printf(reply->body, "%.6f", (double)g_get_monotonic_time() / G_USEC_PER_SEC);
-    tasks_show((guint32)strtoul(field(request->body, "\"first\""), NULL, 10),
-               (guint32)strtoul(field(request->body, "\"last\""), NULL, 10));
+    tasks_show((guint32)strtoul(field(request->body, "\"first\""), nullptr, 10),
+               (guint32)strtoul(field(request->body, "\"last\""), nullptr, 10));
     return true;
 }
 
@@ -193,7 +193,7 @@ int main(int argc, char **argv)
 {
     gint64 delay_ms = 0;
 
-    if (argc != 2 || !g_ascii_string_to_signed(argv[1], 10, 0, MAX_DELAY_MS, &delay_ms, NULL))
+    if (argc != 2 || !g_ascii_string_to_signed(argv[1], 10, 0, MAX_DELAY_MS, &delay_ms, nullptr))
         errx(EXIT_FAILURE, "usage: endless-engine DELAY_MS");
     http_serve(serve, (int)delay_ms);
 }

@@ -2,9 +2,9 @@
 
 static json_object *find(json_object *query, const char *pointer)
 {
-    json_object *value = NULL;
+    json_object *value = nullptr;
 
-    return json_pointer_get(query, pointer, &value) == 0 ? value : NULL;
+    return json_pointer_get(query, pointer, &value) == 0 ? value : nullptr;
 }
 
 const char *query_text(json_object *query, const char *pointer)

@@ -23,7 +23,7 @@ void tasks_show(guint32 first_instance, guint32 last_instance)
 
 static gint64 parse_date(const char *text)
 {
-    g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(text, NULL);
+    g_autoptr(GDateTime) date = g_date_time_new_from_iso8601(text, nullptr);
 
     if (!date)
         errx(EXIT_FAILURE, "%s is not a date", text);

@@ -27,8 +27,8 @@ static void answer(const struct request *request, struct reply *reply)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(GString) result = g_string_new(NULL);
-    g_autofree char *line = NULL;
+    g_autoptr(GString) result = g_string_new(nullptr);
+    g_autofree char *line = nullptr;
     size_t size = 0;
 
     if (argc == 2 && strcmp(argv[1], "http") == 0)

@@ -6,7 +6,6 @@
 #include <err.h>
 #include <glib.h>
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,7 +55,7 @@ static char *sign(const char *content)
 static void send_event(struct connection *connection)
 {
     guint event = load.sent++;
-    long now = (long)time(NULL);
+    long now = (long)time(nullptr);
     char content[MAX_MESSAGE];
     char request[MAX_MESSAGE];
 
@@ -85,7 +84,7 @@ static bool is_whole(const char *answer)
     const char *header = strcasestr(answer, name);
 
     return head_end && header &&
-           strlen(head_end) >= strlen("\r\n\r\n") + strtoul(header + strlen(name), NULL, 10);
+           strlen(head_end) >= strlen("\r\n\r\n") + strtoul(header + strlen(name), nullptr, 10);
 }
 
 /* Returns whether the answer is complete. */
@@ -142,7 +141,7 @@ static int positive(const char *text)
 {
     gint64 number = 0;
 
-    if (!g_ascii_string_to_signed(text, 10, 1, G_MAXINT, &number, NULL))
+    if (!g_ascii_string_to_signed(text, 10, 1, G_MAXINT, &number, nullptr))
         errx(EXIT_FAILURE, "%s is not a positive number", text);
     return (int)number;
 }
