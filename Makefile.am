@@ -14,7 +14,7 @@ bin_PROGRAMS = lockstepctl
 pkglibexec_PROGRAMS = lockstep-poller lockstep-executor lockstep-outbox \
 	lockstep-inbox lockstep-reconciler
 noinst_LIBRARIES = libcommon.a
-EXTRA_DIST = .clang-format .clang-tidy pyproject.toml
+EXTRA_DIST = .clang-format .clang-tidy .python-version pyproject.toml
 CLEANFILES =
 
 include common/Makefile.inc

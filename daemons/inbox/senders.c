@@ -147,7 +147,8 @@ char *sender_name(struct evhttp_request *request, const char *tokens)
     for (char **line = lines; *line; line++) {
         const char *colon = strchr(*line, ':');
 
-        if (*given && matches(given, colon ? colon + 1 + strspn(colon + 1, " ") : *line) && !name)
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `given` ends within its header. */
+        if (matches(given, colon ? colon + 1 + strspn(colon + 1, " ") : *line) && *given && !name)
             name = g_strchomp(g_strndup(*line, colon ? (size_t)(colon - *line) : 0));
     }
     return name;

@@ -65,7 +65,6 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 from bench import ratios, report
 from bench.brokers import rows as brokers
@@ -93,8 +92,6 @@ PARTS = {
     "handlers": handlers.ROWS,
     "wide": wide.ROWS,
 }
-
-T = TypeVar("T")
 
 
 def contender_name(name: str) -> str:
@@ -169,7 +166,7 @@ def install_lockstep(options: argparse.Namespace) -> Path | None:
     return BUILD / "release/install"
 
 
-def turns(entrants: Sequence[T], rounds: int) -> Iterator[tuple[int, T]]:
+def turns[T](entrants: Sequence[T], rounds: int) -> Iterator[tuple[int, T]]:
     """Back and forth, so that a machine that drifts favours nobody."""
     for turn in range(1, rounds + 1):
         for entrant in entrants if turn % 2 else reversed(entrants):

@@ -27,7 +27,7 @@ PATIENCE_SECONDS = 300
 
 
 @contextmanager
-def run_engine(template: Template) -> Iterator["RealEngine"]:
+def run_engine(template: Template) -> Iterator[RealEngine]:
     database = template.postgres.create_database("camunda")
     with Camunda7(database, jvm_options=ENGINE_JVM) as server:
         server.client.deploy(SINGLE)

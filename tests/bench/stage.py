@@ -46,7 +46,7 @@ class Sizes:
 
 
 @contextmanager
-def open_stage(prefix: Path | None, sizes: Sizes) -> Iterator["Stage"]:
+def open_stage(prefix: Path | None, sizes: Sizes) -> Iterator[Stage]:
     """`prefix` is where Lockstep is installed; the Java contenders need none."""
     with Postgres(fsync=True, settings=POSTGRES_SETTINGS) as postgres, ExitStack() as servers:
         yield Stage(Template(postgres, prefix), servers, prefix, sizes)

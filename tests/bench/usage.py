@@ -13,7 +13,7 @@ def _read_family(pid: int, name: str) -> list[str]:
     for member in [pid, *children_of(pid)]:
         try:
             texts.append(read_proc(member, name))
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError, ProcessLookupError:
             continue
     return texts
 

@@ -26,7 +26,7 @@ class Effects:
     order_sum: int
 
     @classmethod
-    def read(cls, database: Database, query: str) -> "Effects":
+    def read(cls, database: Database, query: str) -> Effects:
         return cls(*map(int, database.rows(query)[0]))
 
 
@@ -55,7 +55,7 @@ class Template:
             with Lockstep(prefix, {"database": {"conninfo": self._database.conninfo}}) as lockstep:
                 lockstep.ctl("migrate")
 
-    def extend(self, name: str, fill: Callable[[Database], None]) -> "Template":
+    def extend(self, name: str, fill: Callable[[Database], None]) -> Template:
         """Another template, which also holds what `fill` adds."""
         extended = copy.copy(self)
         extended._database = self._clone(f"bench_{name}")

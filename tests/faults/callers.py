@@ -66,7 +66,7 @@ class Callers:
                 reply = web.request("POST", host.inbox + path, body, headers)
                 if reply.status not in again:
                     break
-            except (OSError, http.client.HTTPException):
+            except OSError, http.client.HTTPException:
                 pass
             self.records.retried.append(path)
             self._pause()
@@ -95,7 +95,7 @@ class Callers:
                 return
             except psycopg.errors.UniqueViolation:
                 return  # The attempt whose reply was lost had committed.
-            except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction):
+            except psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction:
                 self._pause()
 
     def place_orders(self, name: str, has_room: Callable[[], bool]) -> None:

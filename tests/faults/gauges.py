@@ -37,7 +37,7 @@ class Trend:
     late: float
 
     @classmethod
-    def of(cls, samples: list[float]) -> "Trend":
+    def of(cls, samples: list[float]) -> Trend:
         quarter = len(samples) // 4
         return cls(*map(statistics.median, (samples[quarter : 2 * quarter], samples[-quarter:])))
 

@@ -115,7 +115,7 @@ class Kafka(Server):
         try:
             socket.create_connection((LOOPBACK, self.address.ports["plain"])).close()
             Topic(self.address, "nobody").members()
-        except (ConnectionError, TimeoutError, KafkaException):
+        except ConnectionError, TimeoutError, KafkaException:
             return False
         return True
 
@@ -211,7 +211,7 @@ class Topic(Mailbox):
         settings = {"group.id": "unused", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
         with contextlib.closing(Consumer(self._client_settings | settings)) as consumer:
             consumer.assign([TopicPartition(self.name, *each) for each in enumerate(self._next)])
-            while any(map(operator.lt, self._next, ends)):
+            while any(map(operator.lt, self._next, ends, strict=True)):
                 record = consumer.poll(PATIENCE)
                 if record is None or record.error():
                     raise RuntimeError(f"{self.name} cannot be read: {record and record.error()}")

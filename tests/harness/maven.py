@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import BUILD
 
-COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+COPY_LIBRARIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 
 
 def build(source: Path, name: str | None = None) -> str:

@@ -92,7 +92,7 @@ class Database:
             return False
         return True
 
-    def create_database(self, name: str, owner: str = SUPERUSER) -> "Database":
+    def create_database(self, name: str, owner: str = SUPERUSER) -> Database:
         """Create a sibling of this database, and address it as its owner."""
         self.execute(f'create database "{name}" owner "{owner}"')
         return replace(self, name=name, user=owner)

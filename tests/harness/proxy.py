@@ -174,7 +174,7 @@ class Proxy:
             exchange.reply = forward(exchange)
             if exchange.repeated:
                 forward(exchange)
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             exchange.dropped = True
         for rule in self._reply_rules:
             if not exchange.dropped:

@@ -154,7 +154,7 @@ class ForwardProxy(LoopbackServer):
 def _forward(request: Request, url: str) -> Reply:
     try:
         reply = web.request(request.method, url, request.body or None, _end_to_end(request))
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return Reply(status=502)
     return Reply(reply.body, _end_to_end(reply), reply.status)
 

@@ -2,9 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 PATIENCE = 30.0  # Seconds. Only a failure waits this long, so it can allow for a crowded machine.
 
@@ -21,7 +18,7 @@ def _intervals(timeout: float) -> Callable[[], bool]:
     return pause
 
 
-def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+def wait_until[T](probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
     """Return the first true value of `probe`; `what` completes "waited for ..."."""
     pause = _intervals(timeout)
     while not (value := probe()):
@@ -30,7 +27,7 @@ def wait_until(probe: Callable[[], T | None], what: str, timeout: float = PATIEN
     return value
 
 
-def wait_for_value(probe: Callable[[], T], expected: T, timeout: float = PATIENCE) -> None:
+def wait_for_value[T](probe: Callable[[], T], expected: T, timeout: float = PATIENCE) -> None:
     """Wait until `probe` gives `expected`; a timeout shows what it gave instead."""
     pause = _intervals(timeout)
     while (value := probe()) != expected:

@@ -32,7 +32,7 @@ class Reply(Message):
     status: int = 200
 
     @classmethod
-    def read(cls, connection: http.client.HTTPConnection) -> "Reply":
+    def read(cls, connection: http.client.HTTPConnection) -> Reply:
         response = connection.getresponse()
         headers = {name.lower(): value for name, value in response.getheaders()}
         return cls(response.read(), headers, response.status)

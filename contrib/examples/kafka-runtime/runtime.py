@@ -51,7 +51,7 @@ def serve(settings: Json, jobs: str, results: str) -> None:
         try:
             job = json.loads(record.value() or b"")
             result = {"taskId": job["taskId"], **answer(job)}
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             logging.warning("offset %s of %s is not a job", record.offset(), record.topic())
         else:
             producer.produce(results, json.dumps(result), job["taskId"], on_delivery=stop_if_lost)

@@ -70,7 +70,7 @@ class MultiInstance:
 @dataclass(eq=False)
 class Flow:
     id: str
-    target: "Element"
+    target: Element
     condition: object
 
 

@@ -10,7 +10,7 @@
     <dependency>
       <groupId>io.camunda</groupId>
       <artifactId>camunda-client-java</artifactId>
-      <version>8.9.0</version>
+      <version>8.10.7</version>
     </dependency>
   </dependencies>
 </project>

@@ -20,7 +20,7 @@ def insist(hosts, request):
     def acknowledged():
         try:
             status = request(next(hosts)).status
-        except (ConnectionError, http.client.HTTPException):
+        except ConnectionError, http.client.HTTPException:
             return False
         assert status in (200, 202, 503)
         return status != 503

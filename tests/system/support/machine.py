@@ -96,7 +96,7 @@ class Machine:
         assert self._process.poll() is None, "systemd-nspawn has ended"
         try:
             return _find_init(self._process.pid)
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError, ProcessLookupError:
             return None
 
     def _shell(self, script):

@@ -24,7 +24,7 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
-      <version>1.7.36</version>
+      <version>1.7.36</version> <!-- As the slf4j-api that Kafka brings. -->
     </dependency>
   </dependencies>
 </project>

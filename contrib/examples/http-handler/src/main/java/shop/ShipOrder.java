@@ -1,8 +1,5 @@
 package shop;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
@@ -17,12 +14,15 @@ import org.apache.ibatis.session.SqlSession;
 import org.apache.ibatis.session.SqlSessionFactory;
 import org.apache.ibatis.session.SqlSessionFactoryBuilder;
 import org.apache.ibatis.transaction.jdbc.JdbcTransactionFactory;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.ObjectMapper;
+import tools.jackson.databind.node.ObjectNode;
 
 /** Ships one parcel for each job, however often the job is posted. */
 public record ShipOrder(SqlSessionFactory sessions) {
     static final ObjectMapper JSON = new ObjectMapper();
 
-    ObjectNode shipOnce(String key, String order) throws IOException {
+    ObjectNode shipOnce(String key, String order) {
         // A session that closes without a commit rolls back, which frees the key.
         try (SqlSession session = sessions.openSession()) {
             ShipmentMapper shipments = session.getMapper(ShipmentMapper.class);
@@ -53,7 +53,7 @@ public record ShipOrder(SqlSessionFactory sessions) {
         int status = 200;
         try {
             result = shipOnce(
-                job.path("idempotencyKey").asText(), job.at("/variables/orderId").asText());
+                job.path("idempotencyKey").asString(), job.at("/variables/orderId").asString());
         } catch (PersistenceException error) {
             result = result("FAILED").put("failureMessage", error.getMessage());
             // 503 makes Lockstep wait and spend no retry. These are the states of a lost server.
@@ -71,7 +71,7 @@ public record ShipOrder(SqlSessionFactory sessions) {
         }
     }
 
-    public static void main(String[] args) throws IOException {
+    static void main(String[] args) throws IOException {
         if (args.length != 2) {
             System.err.println("usage: ShipOrder JDBC-URL PORT");
             System.exit(2);

@@ -31,7 +31,7 @@ public final class SubmitOrder {
         return new SqlSessionFactoryBuilder().build(configuration);
     }
 
-    public static void main(String[] args) {
+    static void main(String[] args) {
         if (args.length != 4) {
             System.err.println("usage: SubmitOrder JDBC-URL ORDER VERSION KEY");
             System.exit(2);
@@ -41,7 +41,7 @@ public final class SubmitOrder {
             OrderMapper orders = session.getMapper(OrderMapper.class);
             String response = submit(orders, args[1], Long.parseLong(args[2]), args[3]);
             session.commit();
-            System.out.println(response);
+            IO.println(response);
         } catch (PersistenceException error) {
             if (!(error.getCause() instanceof SQLException refusal)) {
                 throw error;
