@@ -10,7 +10,7 @@
     <dependency>
       <groupId>io.camunda</groupId>
       <artifactId>camunda-client-java</artifactId>
-      <version>8.10.7</version>
+      <version>8.9.0</version> <!-- The stand-in is an 8.9. -->
     </dependency>
   </dependencies>
 </project>
