@@ -59,16 +59,22 @@ def open_after_a_refusal(gate, calls):
     return [call.reply().status for call in calls]
 
 
-def test_the_bytes_of_events_that_wait_to_be_stored(gate, inbox, lockstep):
+@pytest.mark.bulky
+def test_the_bytes_of_events_that_wait_to_be_stored(gate, gather, inbox, lockstep):
     inbox.hold_commits()
     lockstep.start()
-    bodies = (encode({"id": f"e{n}", "text": "x" * (3 * MIB)}) for n in range(40))
-    calls = [inbox.send("POST", "/events/payments", body) for body in bodies]
+    crowd = gather(26)
+    # A commit is held only until its deadline, so the bodies travel before it.
+    text = "x" * (3 * MIB)
+    crowd.send(lambda n: post("/events/payments", encode({"id": f"e{n}", "text": text}))[:-1])
 
-    statuses = open_after_a_refusal(gate, calls)
+    crowd.send(lambda _: b"}")
 
+    wait_until(crowd.answered, "a refusal")
+    gate.open()
+    statuses = crowd.statuses()
     assert set(statuses) == {202, 503}
-    assert 15 <= statuses.count(202) == sum(inbox.statuses().values())
+    assert 15 <= statuses[202] == sum(inbox.statuses().values())
 
 
 def test_the_bytes_of_commands_that_wait_to_be_run(app, gate, inbox, lockstep):
