@@ -12,7 +12,7 @@ uninstall-examples:
 	rm -rf "$(DESTDIR)$(docdir)/contrib"
 
 # Both packages are made from the tarball, by a make that knows nothing of this one.
-APART = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
+APART = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS CC='$(CC)'
 STAMP = sed -e 's|@version[@]|$(VERSION)|' \
 	-e "s|@date[@]|$$(LC_ALL=C date -u -d $(RELEASE_DATE) $1)|"
 

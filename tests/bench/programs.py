@@ -20,5 +20,6 @@ def build(name: str, folder: str, *shared: str) -> Path:
     libraries = subprocess.check_output(["pkg-config", "--cflags", "--libs", *LIBRARIES], text=True)
     sources = [*sorted((SOURCE / folder).glob("*.c")), *(SOURCE / path for path in shared)]
     fresh = program.with_suffix(f".{os.getpid()}")  # Another run may be using the program.
-    subprocess.run(["cc", *FLAGS, "-o", fresh, *sources, *libraries.split()], check=True)
+    compiler = os.environ.get("CC", "gcc").split()
+    subprocess.run([*compiler, *FLAGS, "-o", fresh, *sources, *libraries.split()], check=True)
     return fresh.replace(program)
