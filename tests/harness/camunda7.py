@@ -23,7 +23,13 @@ from harness.waiting import wait_until
 SOURCE = CHECKOUT / "tests/fixtures/camunda7"
 
 # Boots fastest and leaves the most processor time to others. A benchmark wants the defaults.
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g")
+QUICK_JVM = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:+UseTransparentHugePages",
+    "-Xms512m",
+    "-Xmx2g",
+)
 
 _STATES: Mapping[str, InstanceState] = {"ACTIVE": "active", "COMPLETED": "finished"}
 

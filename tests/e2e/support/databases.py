@@ -28,5 +28,8 @@ def add_role(admin, db, name, *, member_of=None):
 
 
 def copy_template(admin, name):
-    admin.execute(f"create database {name} template {TEMPLATE} owner {OWNER}")
+    with admin.connect() as connection:
+        # Without fsync, files are quicker to copy than to log. Before 15 there is no other way.
+        how = "strategy file_copy" if connection.info.server_version >= 150000 else ""
+        connection.execute(f"create database {name} template {TEMPLATE} owner {OWNER} {how}")
     return replace(admin, name=name, user=OWNER)
